@@ -1,0 +1,95 @@
+PYTHON ?= python3
+TOOLS := .tools
+BOOT := $(TOOLS)/bootstrap/bin
+UV := $(BOOT)/uv --quiet
+# Named by path: make looks a bare command up in the PATH that it started with.
+BIN := .venv/bin
+CONTROLLER := constructs/cdktf_prefect_ecs/controller
+
+export PATH := $(CURDIR)/$(BIN):$(CURDIR)/$(TOOLS)/conda/bin:$(PATH)
+export UV_CACHE_DIR := $(CURDIR)/$(TOOLS)/cache/uv
+export UV_SYSTEM_CERTS := 1
+export PREFECT_ECS_CACHE_DIR := $(CURDIR)/$(TOOLS)/cache/controller
+export JSII_RUNTIME_PACKAGE_CACHE_ROOT := $(CURDIR)/$(TOOLS)/cache/jsii
+export npm_config_cache := $(CURDIR)/$(TOOLS)/cache/npm
+export PIPENV_VERBOSITY := -1
+export CHECKPOINT_DISABLE := 1
+export DO_NOT_TRACK := 1
+
+.DEFAULT_GOAL := help
+.PHONY: help setup demo sandbox lint test-quick test test-full bench lock
+
+help: ## list these commands
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-11s %s\n", $$1, $$2 }' Makefile
+
+setup: .venv/.done $(TOOLS)/node/.done $(TOOLS)/sandbox/.done $(TOOLS)/cache/controller/.done ## install everything inside the checkout
+
+demo: setup ## deploy into the sandbox, run a burst of flows, stop
+	@$(BIN)/python -m sandbox demo
+
+sandbox: setup ## the same, but stay up for the Prefect UI and `cdktf diff`
+	@$(BIN)/python -m sandbox demo --keep
+
+lint: setup ## ruff, mypy and import-linter
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test-quick: setup ## the tests that need neither Terraform nor the sandbox
+	$(BIN)/pytest -q -m "not (toolchain or sandbox or heavy)"
+
+test: lint $(TOOLS)/oldest-provider/.done ## lint and tests, sharing one sandbox deploy
+	$(BIN)/pytest -m "not heavy"
+
+test-full: lint $(TOOLS)/oldest-provider/.done ## adds the suites that deploy and destroy repeatedly
+	$(BIN)/pytest
+
+bench: setup ## synth time and memory, beside an empty CDKTF app
+	@$(BIN)/python scripts/bench_synth.py
+
+lock: $(TOOLS)/conda/.done ## refresh the lock files
+	PIPENV_IGNORE_VIRTUALENVS=1 WORKON_HOME=$(CURDIR)/$(TOOLS)/lock PIPENV_VENV_IN_PROJECT=0 \
+		$(BOOT)/pipenv --python $(CURDIR)/$(BOOT)/python lock
+	$(BOOT)/python scripts/forget_lock_sources.py
+	$(UV) pip compile $(CONTROLLER)/requirements.in -o $(CONTROLLER)/requirements.lock --upgrade --no-header \
+		--no-annotate --generate-hashes --only-binary :all: --python-version 3.13 --python-platform x86_64-manylinux_2_34
+	cd toolchain && npm install --package-lock-only --omit-lockfile-registry-resolved
+
+$(TOOLS)/bootstrap/.done: toolchain/bootstrap.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=/path/to/python3.11")'
+	$(PYTHON) -m venv $(TOOLS)/bootstrap
+	$(BOOT)/python -m pip install --quiet --no-cache-dir --disable-pip-version-check -r $<
+	@touch $@
+
+$(TOOLS)/conda/.done: toolchain/conda.txt $(TOOLS)/bootstrap/.done
+	$(BOOT)/python scripts/install_conda.py $(@D) $$(grep -v '^#' $<)
+	@touch $@
+
+$(TOOLS)/oldest-provider/.done: $(TOOLS)/bootstrap/.done
+	$(BOOT)/python scripts/install_conda.py $(@D) terraform-provider-aws=6.25
+	@touch $@
+
+$(TOOLS)/node/.done: toolchain/package.json toolchain/package-lock.json $(TOOLS)/conda/.done
+	mkdir -p $(@D) && cp toolchain/package*.json $(@D)
+	cd $(@D) && npm ci --loglevel=error --no-audit --no-fund
+	@touch $@
+
+.venv/.done: Pipfile.lock pyproject.toml $(TOOLS)/bootstrap/.done
+	$(UV) venv --allow-existing --python $(BOOT)/python .venv
+	$(BOOT)/pipenv requirements --dev --hash --exclude-index > $(TOOLS)/requirements-dev.txt
+	$(UV) pip install --python .venv --compile-bytecode -r $(TOOLS)/requirements-dev.txt
+	$(UV) pip install --python .venv --no-deps --editable .
+	ln -sf ../../$(TOOLS)/conda/bin/node ../../$(TOOLS)/conda/bin/terraform ../../$(TOOLS)/node/node_modules/.bin/cdktf $(BIN)
+	@touch $@
+
+# Built here so that nothing in the sandbox needs the network.
+$(TOOLS)/cache/controller/.done: $(CONTROLLER)/requirements.lock .venv/.done
+	$(BIN)/python -c 'from cdktf_prefect_ecs.orchestration.package import dependency_layer; dependency_layer()'
+	@touch $@
+
+$(TOOLS)/sandbox/.done: Pipfile.lock $(TOOLS)/conda/.done
+	$(UV) venv --allow-existing --python $(TOOLS)/conda/bin/python $(@D)
+	$(BOOT)/pipenv requirements --categories sandbox --hash --exclude-index > $(TOOLS)/requirements-sandbox.txt
+	$(UV) pip install --python $(@D) --compile-bytecode -r $(TOOLS)/requirements-sandbox.txt
+	@touch $@
