@@ -1,0 +1,87 @@
+"""CDKTF constructs for a hardened ECS cluster and its Prefect work pools.
+
+Names load on first use, so that the controller and the CLI never import cdktf.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from cdktf_prefect_ecs.aws.cluster import Cluster as Cluster
+    from cdktf_prefect_ecs.aws.ec2_capacity import Ec2Capacity as Ec2Capacity
+    from cdktf_prefect_ecs.aws.flow_repository import FlowRepository as FlowRepository
+    from cdktf_prefect_ecs.aws.image_cache import ImageCache as ImageCache
+    from cdktf_prefect_ecs.aws.logs import LogGroup as LogGroup
+    from cdktf_prefect_ecs.aws.network import Network as Network
+    from cdktf_prefect_ecs.aws.role import Role as Role
+    from cdktf_prefect_ecs.aws.security_group import SecurityGroup as SecurityGroup
+    from cdktf_prefect_ecs.aws.task_events import TaskEvents as TaskEvents
+    from cdktf_prefect_ecs.errors import ConfigurationError as ConfigurationError
+    from cdktf_prefect_ecs.orchestration.controller import Controller as Controller
+    from cdktf_prefect_ecs.orchestration.images import WarmImage as WarmImage
+    from cdktf_prefect_ecs.orchestration.prefect_ecs import PrefectEcs as PrefectEcs
+    from cdktf_prefect_ecs.orchestration.prefect_objects import PrefectAutomation as PrefectAutomation
+    from cdktf_prefect_ecs.orchestration.prefect_objects import PrefectLimit as PrefectLimit
+    from cdktf_prefect_ecs.orchestration.work_pool import WorkPool as WorkPool
+    from cdktf_prefect_ecs.orchestration.worker import Worker as Worker
+    from cdktf_prefect_ecs.sizing.instances import InstanceType as InstanceType
+    from cdktf_prefect_ecs.sizing.tasks import TaskSize as TaskSize
+    from cdktf_prefect_ecs.spec.automation import Automation as Automation
+    from cdktf_prefect_ecs.spec.capacity import Ec2 as Ec2
+    from cdktf_prefect_ecs.spec.capacity import Fargate as Fargate
+    from cdktf_prefect_ecs.spec.capacity import FargateSpot as FargateSpot
+    from cdktf_prefect_ecs.spec.limits import GlobalLimit as GlobalLimit
+    from cdktf_prefect_ecs.spec.limits import TagLimit as TagLimit
+    from cdktf_prefect_ecs.spec.pool import Pool as Pool
+    from cdktf_prefect_ecs.spec.pool import WorkQueue as WorkQueue
+    from cdktf_prefect_ecs.spec.prefect_api import PrefectApi as PrefectApi
+    from cdktf_prefect_ecs.spec.registry import Registry as Registry
+    from cdktf_prefect_ecs.spec.secret import Secret as Secret
+    from cdktf_prefect_ecs.spec.timings import Timings as Timings
+    from cdktf_prefect_ecs.terraform.provider import AwsProvider as AwsProvider
+
+_MODULES = {
+    "Automation": "spec.automation",
+    "AwsProvider": "terraform.provider",
+    "Cluster": "aws.cluster",
+    "ConfigurationError": "errors",
+    "Controller": "orchestration.controller",
+    "Ec2": "spec.capacity",
+    "Ec2Capacity": "aws.ec2_capacity",
+    "Fargate": "spec.capacity",
+    "FargateSpot": "spec.capacity",
+    "FlowRepository": "aws.flow_repository",
+    "GlobalLimit": "spec.limits",
+    "ImageCache": "aws.image_cache",
+    "InstanceType": "sizing.instances",
+    "LogGroup": "aws.logs",
+    "Network": "aws.network",
+    "Pool": "spec.pool",
+    "PrefectApi": "spec.prefect_api",
+    "PrefectAutomation": "orchestration.prefect_objects",
+    "PrefectEcs": "orchestration.prefect_ecs",
+    "PrefectLimit": "orchestration.prefect_objects",
+    "Registry": "spec.registry",
+    "Role": "aws.role",
+    "Secret": "spec.secret",
+    "SecurityGroup": "aws.security_group",
+    "TagLimit": "spec.limits",
+    "TaskEvents": "aws.task_events",
+    "TaskSize": "sizing.tasks",
+    "Timings": "spec.timings",
+    "WarmImage": "orchestration.images",
+    "WorkPool": "orchestration.work_pool",
+    "WorkQueue": "spec.pool",
+    "Worker": "orchestration.worker",
+}
+
+if not TYPE_CHECKING:
+    __all__ = list(_MODULES)
+
+    def __getattr__(name: str) -> object:
+        if name not in _MODULES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return __all__

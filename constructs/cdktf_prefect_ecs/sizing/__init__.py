@@ -1,0 +1,1 @@
+"""Pure arithmetic: task fit, slots and addresses."""

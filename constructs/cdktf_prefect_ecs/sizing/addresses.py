@@ -1,0 +1,53 @@
+"""How a VPC's range is cut into subnets."""
+
+from dataclasses import dataclass
+from ipaddress import IPv4Network
+from itertools import islice
+
+from cdktf_prefect_ecs.errors import ConfigurationError
+
+AWS_RESERVED_PER_SUBNET = 5
+LARGEST_PREFIX, SMALLEST_PREFIX, NAT_SUBNET_PREFIX = 16, 24, 28
+
+
+@dataclass(frozen=True, kw_only=True)
+class SubnetPlan:
+    vpc: IPv4Network
+    private: tuple[IPv4Network, ...]
+    public: tuple[IPv4Network, ...]
+
+    @property
+    def usable_addresses(self) -> int:
+        return sum(subnet.num_addresses - AWS_RESERVED_PER_SUBNET for subnet in self.private)
+
+
+def plan_subnets(cidr: str, zones: int) -> SubnetPlan:
+    """Give each zone a quarter of the range, and the NAT gateways a corner of the last quarter.
+
+    A subnet cannot be resized, so the cut ignores both the pools and the number of zones:
+    growing either leaves the existing subnets, and the tasks in them, alone.
+    """
+    try:
+        vpc = IPv4Network(cidr)
+    except ValueError as error:
+        raise ConfigurationError(
+            f"Network cidr {cidr!r} is not an IPv4 range ({error}). Write it like '10.0.0.0/16'."
+        ) from None
+    if not LARGEST_PREFIX <= vpc.prefixlen <= SMALLEST_PREFIX:
+        raise ConfigurationError(
+            f"Network cidr {cidr!r} is a /{vpc.prefixlen}. Use a size from /{LARGEST_PREFIX} "
+            f"(the largest that AWS allows) to /{SMALLEST_PREFIX}."
+        )
+    *private, spare = vpc.subnets(prefixlen_diff=2)
+    public = islice(spare.subnets(new_prefix=NAT_SUBNET_PREFIX), zones)
+    return SubnetPlan(vpc=vpc, private=tuple(private[:zones]), public=tuple(public))
+
+
+def require_room(plan: SubnetPlan, demand: dict[str, int]) -> None:
+    needed = sum(demand.values())
+    if needed > plan.usable_addresses:
+        parts = ", ".join(f"{user}: {count}" for user, count in demand.items())
+        raise ConfigurationError(
+            f"The private subnets of {plan.vpc} have {plan.usable_addresses} addresses, but {needed} are "
+            f"needed at full load ({parts}). Give the Network a larger cidr, or lower the limits."
+        )

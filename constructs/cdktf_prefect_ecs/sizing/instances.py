@@ -1,0 +1,79 @@
+"""EC2 instance types, and how many tasks each one holds."""
+
+import csv
+import difflib
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+
+from cdktf_prefect_ecs.errors import ConfigurationError
+from cdktf_prefect_ecs.sizing.numbers import require_whole_number
+from cdktf_prefect_ecs.sizing.tasks import TaskSize
+
+# Kept from tasks for the agent, Docker and the operating system (ECS_RESERVED_MEMORY).
+RESERVED_MEMORY_MIB = 256
+# A host registers 93 to 98% of its nominal memory, and the figure moves with the AMI.
+REGISTERED_MEMORY_PERCENT = 90
+
+
+@dataclass(frozen=True, kw_only=True)
+class InstanceType:
+    """An instance type, in the figures of `aws ec2 describe-instance-types`."""
+
+    name: str
+    vcpus: int
+    memory_mib: int
+    network_interfaces: int
+    architecture: str = "x86_64"
+
+    def __post_init__(self) -> None:
+        for figure in ("vcpus", "memory_mib", "network_interfaces"):
+            require_whole_number(f"InstanceType {figure}", getattr(self, figure), minimum=1)
+        if self.architecture not in ("x86_64", "arm64"):
+            raise ConfigurationError(f"InstanceType architecture is {self.architecture!r}. Use 'x86_64' or 'arm64'.")
+
+    @property
+    def usable_cpu(self) -> int:
+        return self.vcpus * 1024
+
+    @property
+    def usable_memory_mib(self) -> int:
+        return max(0, self.memory_mib * REGISTERED_MEMORY_PERCENT // 100 - RESERVED_MEMORY_MIB)
+
+    @property
+    def task_interfaces(self) -> int:
+        # Each awsvpc task takes an interface, and the host keeps the first.
+        return self.network_interfaces - 1
+
+
+def tasks_per_instance(task: TaskSize, instance: InstanceType) -> int:
+    """How many tasks one instance runs at once. ECS never splits a task across instances."""
+    return min(
+        instance.usable_cpu // task.cpu,
+        instance.usable_memory_mib // task.memory_mib,
+        instance.task_interfaces,
+    )
+
+
+def instance_type_named(name: str) -> InstanceType:
+    row = _table().get(name)
+    if row is None:
+        close = difflib.get_close_matches(str(name).lower(), _table(), n=1, cutoff=0.8)
+        hint = f" Did you mean {close[0]!r}?" if close else ""
+        raise ConfigurationError(
+            f"Instance type {name!r} is not known.{hint} For a newer type, pass "
+            f"InstanceType(name={name!r}, vcpus=..., memory_mib=..., network_interfaces=...)."
+        )
+    return InstanceType(
+        name=name,
+        vcpus=int(row["vcpus"]),
+        memory_mib=int(row["memory_mib"]),
+        network_interfaces=int(row["network_interfaces"]),
+        architecture=row["architecture"],
+    )
+
+
+@cache
+def _table() -> dict[str, dict[str, str]]:
+    text = files("cdktf_prefect_ecs.sizing").joinpath("instance_types.csv").read_text(encoding="utf-8")
+    return {row["name"]: row for row in csv.DictReader(text.splitlines())}

@@ -1,0 +1,52 @@
+"""The size of one task, and the sizes that Fargate offers."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from cdktf_prefect_ecs.errors import ConfigurationError
+from cdktf_prefect_ecs.sizing.numbers import require_whole_number
+
+GIB = 1024
+
+FARGATE_MEMORY_MIB: Mapping[int, Sequence[int]] = {
+    256: (512, GIB, 2 * GIB),
+    512: range(GIB, 4 * GIB + 1, GIB),
+    1024: range(2 * GIB, 8 * GIB + 1, GIB),
+    2048: range(4 * GIB, 16 * GIB + 1, GIB),
+    4096: range(8 * GIB, 30 * GIB + 1, GIB),
+    8192: range(16 * GIB, 60 * GIB + 1, 4 * GIB),
+    16384: range(32 * GIB, 120 * GIB + 1, 8 * GIB),
+}
+
+# RegisterTaskDefinition's bounds for tasks on EC2.
+MIN_CPU, MAX_CPU, MIN_MEMORY_MIB = 128, 196_608, 6
+
+
+@dataclass(frozen=True, kw_only=True)
+class TaskSize:
+    """What one task reserves. 1024 CPU units are one vCPU."""
+
+    cpu: int
+    memory_mib: int
+
+    def __post_init__(self) -> None:
+        require_whole_number("TaskSize cpu (1024 is one vCPU)", self.cpu, minimum=MIN_CPU, maximum=MAX_CPU)
+        require_whole_number("TaskSize memory_mib", self.memory_mib, minimum=MIN_MEMORY_MIB)
+
+    def __str__(self) -> str:
+        return f"{self.cpu} CPU units and {self.memory_mib} MiB"
+
+
+def require_fargate_size(label: str, task: TaskSize) -> None:
+    offered = FARGATE_MEMORY_MIB.get(task.cpu)
+    if offered is None:
+        raise ConfigurationError(
+            f"{label} asks for cpu={task.cpu}, which Fargate does not offer. "
+            f"Use one of {', '.join(map(str, FARGATE_MEMORY_MIB))}."
+        )
+    if task.memory_mib not in offered:
+        nearest = min(offered, key=lambda memory: (abs(memory - task.memory_mib), -memory))
+        raise ConfigurationError(
+            f"{label} asks for {task}, which Fargate does not offer. With cpu={task.cpu} it has sizes from "
+            f"{offered[0]} to {offered[-1]} MiB; the nearest is memory_mib={nearest}."
+        )

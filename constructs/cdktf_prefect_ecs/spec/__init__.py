@@ -1,0 +1,1 @@
+"""Pure data that users write, synth passes on and the controller reads."""

@@ -1,0 +1,52 @@
+"""Concurrency limits that span pools."""
+
+import math
+from dataclasses import KW_ONLY, dataclass
+
+from cdktf_prefect_ecs.errors import ConfigurationError
+from cdktf_prefect_ecs.sizing.numbers import require_whole_number
+from cdktf_prefect_ecs.spec.names import require_prefect_name
+
+TAG_PREFIX = "tag:"
+
+
+@dataclass(frozen=True)
+class GlobalLimit:
+    """A limit that flow code takes with `concurrency(name)` or `rate_limit(name)`."""
+
+    name: str
+    _: KW_ONLY
+    limit: int
+    slot_decay_per_second: float = 0.0
+    """Above zero, slots free themselves at this rate, which `rate_limit` needs."""
+    adopt: bool = False
+    """Take over a limit of this name that something else created. It is never deleted."""
+
+    def __post_init__(self) -> None:
+        require_prefect_name("GlobalLimit", self.name)
+        require_whole_number(f"GlobalLimit {self.name!r} limit", self.limit, minimum=0)
+        decay = self.slot_decay_per_second
+        if not (isinstance(decay, int | float) and 0 <= decay < math.inf):
+            raise ConfigurationError(
+                f"GlobalLimit {self.name!r} slot_decay_per_second is {decay!r}. Use a number of at least 0."
+            )
+
+
+@dataclass(frozen=True)
+class TagLimit:
+    """A limit on task runs with a tag. It does not cap flow runs: use a queue or a pool for those."""
+
+    tag: str
+    _: KW_ONLY
+    limit: int
+    adopt: bool = False
+    """Take over a limit on this tag that something else created. It is never deleted."""
+
+    def __post_init__(self) -> None:
+        require_prefect_name("TagLimit", self.tag)
+        require_whole_number(f"TagLimit {self.tag!r} limit", self.limit, minimum=0)
+
+    @property
+    def name(self) -> str:
+        """The global limit as which Prefect stores this one."""
+        return TAG_PREFIX + self.tag

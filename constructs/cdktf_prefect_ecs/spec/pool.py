@@ -1,0 +1,103 @@
+"""A work pool and its queues, as users declare them."""
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, field
+
+from cdktf_prefect_ecs.errors import ConfigurationError
+from cdktf_prefect_ecs.sizing.instances import tasks_per_instance
+from cdktf_prefect_ecs.sizing.numbers import require_whole_number
+from cdktf_prefect_ecs.sizing.tasks import TaskSize, require_fargate_size
+from cdktf_prefect_ecs.spec.capacity import Capacity, Ec2, Fargate
+from cdktf_prefect_ecs.spec.images import PREFECT_IMAGE
+from cdktf_prefect_ecs.spec.names import require_pool_name, require_prefect_name, require_unique
+
+DEFAULT_FARGATE_LIMIT = 10
+
+
+@dataclass(frozen=True)
+class WorkQueue:
+    """A queue of a pool. Declare `default` to set that queue's limit or priority."""
+
+    name: str
+    _: KW_ONLY
+    concurrency_limit: int | None = None
+    """Without one, only the pool's limit applies."""
+    priority: int | None = None
+    """1 is served first, strictly. Without one, Prefect puts a new queue last."""
+    description: str = ""
+    adopt: bool = False
+    """Take over a queue of this name that something else created. It is never deleted."""
+
+    def __post_init__(self) -> None:
+        require_prefect_name("WorkQueue", self.name)
+        for figure in ("concurrency_limit", "priority"):
+            if (value := getattr(self, figure)) is not None:
+                require_whole_number(f"WorkQueue {self.name!r} {figure}", value, minimum=1)
+
+
+@dataclass(frozen=True)
+class Pool:
+    """A Prefect work pool, with the ECS capacity behind it."""
+
+    name: str
+    _: KW_ONLY
+    capacity: Capacity = field(default_factory=Fargate)
+    task: TaskSize = field(default_factory=lambda: TaskSize(cpu=1024, memory_mib=2048))
+    """The size of a flow run's task. A deployment may ask for less, never for more."""
+    concurrency_limit: int | None = None
+    """The most runs at once. Without one: all that an EC2 group can hold, or 10 on Fargate."""
+    image: str = PREFECT_IMAGE
+    """For deployments that name no image. It is rewritten to the cache and warmed."""
+    queues: Sequence[WorkQueue] = ()
+    description: str = ""
+    adopt: bool = False
+    """Take over an `ecs` pool of this name that something else created. It is never deleted."""
+
+    def __post_init__(self) -> None:
+        require_pool_name(self.name)
+        label = f"Pool {self.name!r}"
+        if not isinstance(self.capacity, Capacity):
+            raise ConfigurationError(
+                f"{label} has capacity={self.capacity!r}. Pass Fargate(), FargateSpot() or Ec2(...)."
+            )
+        object.__setattr__(self, "queues", tuple(self.queues))
+        require_unique(f"{label}: queue", (queue.name for queue in self.queues))
+        require_unique(f"{label}: queue priority", (q.priority for q in self.queues if q.priority is not None))
+        if self.concurrency_limit is not None:
+            require_whole_number(f"{label} concurrency_limit", self.concurrency_limit, minimum=1)
+        if isinstance(self.capacity, Ec2):
+            self._require_fit(label, self.capacity)
+        else:
+            require_fargate_size(label, self.task)
+
+    @property
+    def limit(self) -> int:
+        """The pool's concurrency limit, declared or derived."""
+        if self.concurrency_limit is not None:
+            return self.concurrency_limit
+        if isinstance(self.capacity, Ec2):
+            return tasks_per_instance(self.task, self.capacity.instance) * self.capacity.max_instances
+        return DEFAULT_FARGATE_LIMIT
+
+    @property
+    def architecture(self) -> str:
+        return self.capacity.instance.architecture if isinstance(self.capacity, Ec2) else "x86_64"
+
+    def _require_fit(self, label: str, group: Ec2) -> None:
+        instance = group.instance
+        each = tasks_per_instance(self.task, instance)
+        offer = (
+            f"{instance.name} offers tasks {instance.usable_cpu} CPU units, {instance.usable_memory_mib} of its "
+            f"{instance.memory_mib} MiB, and {instance.task_interfaces} network interfaces (one a task)"
+        )
+        if each == 0:
+            raise ConfigurationError(
+                f"{label} needs {self.task} a task, but {offer}. Its runs would wait for ever. "
+                "Shrink the task, or choose a larger instance type."
+            )
+        if self.limit > each * group.max_instances:
+            raise ConfigurationError(
+                f"{label} has concurrency_limit={self.limit}, but {group.max_instances} instances hold "
+                f"{each * group.max_instances} tasks of {self.task}: {offer}. Lower the limit, or raise "
+                f"max_instances to {-(-self.limit // each)}."
+            )

@@ -1,0 +1,80 @@
+"""Which Prefect to talk to."""
+
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+from cdktf_prefect_ecs.errors import ConfigurationError
+from cdktf_prefect_ecs.spec.secret import Secret, require_secret
+from cdktf_prefect_ecs.spec.text import is_unresolved
+
+CLOUD_HOST = "api.prefect.cloud"
+_CLOUD_URL = f"https://{CLOUD_HOST}/api/accounts/<account id>/workspaces/<workspace id>"
+
+
+@dataclass(frozen=True, kw_only=True)
+class PrefectApi:
+    """A Prefect Cloud workspace or a self-hosted server."""
+
+    url: str
+    """The value of PREFECT_API_URL."""
+    api_key: Secret | None = None
+    """For Prefect Cloud."""
+    auth_string: Secret | None = None
+    """`user:password`, for a self-hosted server. Without it or a key, requests carry no credentials."""
+    private: bool = False
+    """Only the VPC reaches the server, so the controller runs inside it."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "url", self.url.strip().rstrip("/"))
+        for label, secret in (("api_key", self.api_key), ("auth_string", self.auth_string)):
+            if secret is not None:
+                require_secret(f"PrefectApi {label}", secret)
+        if self.api_key and self.auth_string:
+            raise ConfigurationError(
+                "PrefectApi has both api_key and auth_string, and Prefect would ignore the key. "
+                "Keep api_key for Prefect Cloud, or auth_string for a self-hosted server."
+            )
+        if not is_unresolved(self.url):
+            self._check_url()
+
+    @property
+    def secret(self) -> Secret | None:
+        return self.api_key or self.auth_string
+
+    @property
+    def secret_setting(self) -> str:
+        """The Prefect setting that carries the secret."""
+        return "PREFECT_API_KEY" if self.api_key else "PREFECT_API_AUTH_STRING"
+
+    @property
+    def port(self) -> int:
+        parts = urlsplit(self.url.replace("[", "").replace("]", ""))
+        return parts.port or (80 if parts.scheme == "http" else 443)
+
+    def _check_url(self) -> None:
+        try:
+            parts = urlsplit(self.url)
+            well_formed = parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+        except ValueError:
+            well_formed = False
+        if "@" in self.url:
+            raise ConfigurationError(
+                "PrefectApi url holds a login, which would end up in the state. "
+                "Remove it, and pass auth_string=Secret.from_variable(...)."
+            )
+        if not well_formed or any(character in self.url for character in " \t\n?#"):
+            raise ConfigurationError(
+                f"PrefectApi url {self.url!r} is not an API address. Write it like "
+                f"'https://prefect.example.com/api', or for Prefect Cloud {_CLOUD_URL!r}."
+            )
+        if parts.hostname == "app.prefect.cloud" or (parts.hostname == CLOUD_HOST and "/workspaces/" not in parts.path):
+            raise ConfigurationError(
+                f"PrefectApi url {self.url!r} is not a workspace's API. Use {_CLOUD_URL!r}; "
+                "`prefect config view` prints it after `prefect cloud login`."
+            )
+        if not parts.path:
+            raise ConfigurationError(f"PrefectApi url {self.url!r} is the address of the UI. Use '{self.url}/api'.")
+        if parts.hostname == CLOUD_HOST and not self.api_key:
+            raise ConfigurationError(
+                "Prefect Cloud needs an API key. Pass api_key=Secret.from_variable('prefect_auth')."
+            )

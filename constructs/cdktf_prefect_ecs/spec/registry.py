@@ -1,0 +1,84 @@
+"""Where images come from."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from cdktf_prefect_ecs.errors import ConfigurationError
+from cdktf_prefect_ecs.spec.images import DOCKER_HUB
+from cdktf_prefect_ecs.spec.secret import Secret, require_secret
+from cdktf_prefect_ecs.spec.text import is_unresolved
+
+LOGIN_SECRET_PREFIX = "ecr-pullthroughcache/"
+CACHE_NAMES = {DOCKER_HUB: "docker-hub", "ghcr.io": "ghcr", "quay.io": "quay", "public.ecr.aws": "ecr-public"}
+"""The upstream hosts that are cached, and the last part of each one's prefix."""
+
+
+def untagged_expiry_policy(days: int = 90) -> dict[str, Any]:
+    """An ECR lifecycle policy. It spares tagged images, since ECR expires an image even while it is in use."""
+    selection = {"tagStatus": "untagged", "countType": "sinceImagePushed", "countUnit": "days", "countNumber": days}
+    return {"rules": [{"rulePriority": 1, "selection": selection, "action": {"type": "expire"}}]}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Registry:
+    """A registry that pools pull from. Make one with a class method.
+
+    Quay and ECR Public need no login and are always cached. A login from a variable is
+    `username:token`; one from an ARN is ECR's JSON, `{"username": ..., "accessToken": ...}`.
+    """
+
+    host: str
+    login: Secret | None = None
+    cached: bool = True
+    repository_arns: tuple[str, ...] = ()
+
+    @classmethod
+    def docker_hub(cls, login: Secret) -> "Registry":
+        """Cache Docker Hub. ECR needs a login for it, even for public images."""
+        return cls(host=DOCKER_HUB, login=_checked_login("Registry.docker_hub", login))
+
+    @classmethod
+    def docker_hub_anonymous(cls) -> "Registry":
+        """Pull straight from Docker Hub, and accept that its rate limit will crash runs in a burst."""
+        return cls(host=DOCKER_HUB, cached=False)
+
+    @classmethod
+    def ghcr(cls, login: Secret) -> "Registry":
+        """Cache GitHub's registry, with the private images that the login can read."""
+        return cls(host="ghcr.io", login=_checked_login("Registry.ghcr", login))
+
+    @classmethod
+    def quay(cls) -> "Registry":
+        return cls(host="quay.io")
+
+    @classmethod
+    def ecr_public(cls) -> "Registry":
+        return cls(host="public.ecr.aws")
+
+    @classmethod
+    def ecr(cls, *repository_arns: str) -> "Registry":
+        """Let pools pull from private ECR repositories. A name may end in `*`.
+
+        A repository in another account must also allow this account in its own policy.
+        """
+        pattern = r"arn:[a-z-]+:ecr:[a-z0-9-]+:\d{12}:repository/[a-z0-9._/*-]+"
+        for arn in repository_arns or ("",):
+            if not (is_unresolved(arn) or re.fullmatch(pattern, arn)):
+                raise ConfigurationError(
+                    f"Registry.ecr got {arn!r}. Pass repository ARNs, such as "
+                    "'arn:aws:ecr:eu-west-1:111122223333:repository/flows'."
+                )
+        return cls(host="ecr", cached=False, repository_arns=repository_arns)
+
+
+def _checked_login(label: str, login: Secret) -> Secret:
+    require_secret(f"The login of {label}", login)
+    misnamed = login.arn and not is_unresolved(login.arn) and f":secret:{LOGIN_SECRET_PREFIX}" not in login.arn
+    if misnamed or login.kms_key_arn:
+        raise ConfigurationError(
+            f"{label} cannot use {login.arn}: ECR reads only secrets whose name starts with "
+            f"'{LOGIN_SECRET_PREFIX}' and that use the aws/secretsmanager key. Store the login in such a "
+            "secret, or use Secret.from_variable(...)."
+        )
+    return login

@@ -1,0 +1,76 @@
+"""References to secrets. A value never passes through Python."""
+
+import re
+from dataclasses import dataclass
+
+from cdktf_prefect_ecs.errors import ConfigurationError
+from cdktf_prefect_ecs.sizing.numbers import require_whole_number
+from cdktf_prefect_ecs.spec.text import is_unresolved
+
+_RESERVED_VARIABLES = {"source", "version", "providers", "count", "for_each", "lifecycle", "depends_on", "locals"}
+_COMPLETE_ARN = r"arn:[a-z-]+:secretsmanager:[a-z0-9-]+:\d{12}:secret:[\w/+=.@-]+-[A-Za-z0-9]{6}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Secret:
+    """Where a secret comes from. Make one with `from_variable` or `from_arn`.
+
+    No message here repeats its argument, in case someone passed the secret itself.
+    """
+
+    variable: str | None = None
+    arn: str | None = None
+    kms_key_arn: str | None = None
+    version: int = 1
+
+    def __post_init__(self) -> None:
+        require_whole_number("Secret version", self.version, minimum=1)
+        if (self.variable is None) == (self.arn is None):
+            raise ConfigurationError("Make a Secret with Secret.from_variable(name) or Secret.from_arn(arn).")
+        if self.variable is not None and (
+            not re.fullmatch(r"[A-Za-z_]\w{0,63}", self.variable, re.A)
+            or self.variable in _RESERVED_VARIABLES
+            or self.variable.startswith(("pnu_", "pnb_", "dckr_pat_", "ghp_", "github_pat_"))
+        ):
+            raise ConfigurationError(
+                "Secret.from_variable takes the name of a Terraform variable, such as 'prefect_auth', not its "
+                "value: up to 64 letters, digits and underscores, and no word that Terraform reserves."
+            )
+        if self.arn is not None and not (is_unresolved(self.arn) or re.fullmatch(_COMPLETE_ARN, self.arn)):
+            raise ConfigurationError(
+                "Secret.from_arn takes the complete ARN of a Secrets Manager secret, with its six-character "
+                "suffix. `aws secretsmanager describe-secret --secret-id NAME` prints it."
+            )
+
+    @classmethod
+    def from_variable(cls, name: str, *, version: int = 1) -> "Secret":
+        """Store the value of `TF_VAR_<name>` in Secrets Manager, leaving no copy in the plan or state.
+
+        Terraform cannot see the value change, so raise `version` to store and roll out a new one.
+        """
+        return cls(variable=name, version=version)
+
+    @classmethod
+    def from_arn(cls, arn: str, *, kms_key_arn: str | None = None, version: int = 1) -> "Secret":
+        """Use an existing secret, naming its key if that is a customer managed one.
+
+        After changing its value, raise `version` to check it and restart the workers.
+        """
+        return cls(arn=arn, kms_key_arn=kms_key_arn, version=version)
+
+    @property
+    def how_to_replace(self) -> str:
+        if self.variable is None:
+            return f"Store the right value in {self.arn}, then deploy again."
+        return (
+            f"Put the right value in TF_VAR_{self.variable}, raise that secret's version from {self.version} "
+            f"to {self.version + 1} (Terraform cannot see a secret change), then deploy again."
+        )
+
+
+def require_secret(label: str, value: object) -> None:
+    if not isinstance(value, Secret):
+        raise ConfigurationError(
+            f"{label} must be a Secret, so that its value stays out of the code and the state. "
+            "Use Secret.from_variable(name) or Secret.from_arn(arn)."
+        )
