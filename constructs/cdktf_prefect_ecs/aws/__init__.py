@@ -1,0 +1,1 @@
+"""Constructs for AWS. None of them knows about Prefect."""

@@ -1,0 +1,27 @@
+"""The account and region that a stack deploys to."""
+
+from constructs import Construct
+
+from cdktf_prefect_ecs.terraform.component import Component
+from cdktf_prefect_ecs.terraform.resource import DataSource
+
+
+class Account(Component):
+    """Looked up by Terraform, so synth needs no credentials."""
+
+    def __init__(self, scope: Construct, id: str) -> None:
+        super().__init__(scope, id)
+        self.id = DataSource(self, "caller", "aws_caller_identity", {})["account_id"]
+        self.region = DataSource(self, "region", "aws_region", {})["region"]
+        self.partition = DataSource(self, "partition", "aws_partition", {})["partition"]
+
+    @classmethod
+    def of(cls, scope: Component) -> "Account":
+        return scope.once_per_stack("prefect-ecs-account", cls)
+
+    def arn(self, service: str, resource: str) -> str:
+        return f"arn:{self.partition}:{service}:{self.region}:{self.id}:{resource}"
+
+    @property
+    def ecr_host(self) -> str:
+        return f"{self.id}.dkr.ecr.{self.region}.amazonaws.com"

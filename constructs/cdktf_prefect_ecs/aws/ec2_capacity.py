@@ -1,0 +1,178 @@
+"""An Auto Scaling group that ECS scales."""
+
+from base64 import b64encode
+
+from constructs import Construct
+
+from cdktf_prefect_ecs.aws.account import Account
+from cdktf_prefect_ecs.aws.cluster import Cluster
+from cdktf_prefect_ecs.aws.network import Network
+from cdktf_prefect_ecs.aws.role import Role
+from cdktf_prefect_ecs.aws.security_group import SecurityGroup
+from cdktf_prefect_ecs.sizing.instances import RESERVED_MEMORY_MIB
+from cdktf_prefect_ecs.spec.capacity import Ec2
+from cdktf_prefect_ecs.spec.names import shorten
+from cdktf_prefect_ecs.spec.timings import Timings
+from cdktf_prefect_ecs.terraform.component import Component
+from cdktf_prefect_ecs.terraform.resource import DataSource, Resource
+
+_AGENT_SETTINGS = {
+    # Tasks must not borrow the instance's role or escape to the host.
+    "ECS_AWSVPC_BLOCK_IMDS": "true",
+    "ECS_DISABLE_PRIVILEGED": "true",
+    "ECS_RESERVED_MEMORY": str(RESERVED_MEMORY_MIB),
+    # At the default of 3 hours, a night of short runs fills the disk.
+    "ECS_ENGINE_TASK_CLEANUP_WAIT_DURATION": "10m",
+    "ECS_IMAGE_CLEANUP_INTERVAL": "10m",
+    "ECS_IMAGE_MINIMUM_CLEANUP_AGE": "30m",
+    "ECS_NUM_IMAGES_DELETE_PER_CYCLE": "10",
+}
+
+
+class Ec2Capacity(Component):
+    """Hosts of one instance type, attached to a cluster as a capacity provider."""
+
+    def __init__(
+        self,
+        scope: Construct,
+        id: str,
+        *,
+        cluster: Cluster,
+        network: Network,
+        capacity: Ec2,
+        name: str | None = None,
+        timings: Timings = Timings(),
+    ) -> None:
+        super().__init__(scope, id)
+        self.name = self.resolve_name(None) if name is None else name
+        # A refresh launches the new hosts before it retires the old ones.
+        network.reserve_addresses(f"hosts of {self.name}", 2 * capacity.max_instances)
+        self.role = self._instance_role(cluster, network)
+        self.security_group = SecurityGroup(self, "firewall", name=f"{self.name}-hosts", network=network)
+        self.launch_template = self._launch_template(cluster, capacity)
+        self.group = self._group(cluster, network, capacity, timings)
+        self.provider = Resource(
+            self,
+            "provider",
+            "aws_ecs_capacity_provider",
+            {
+                "name": self.group["name"],
+                "auto_scaling_group_provider": {
+                    "auto_scaling_group_arn": self.group["arn"],
+                    "managed_termination_protection": "ENABLED",
+                    "managed_draining": "ENABLED",
+                    "managed_scaling": {
+                        "status": "ENABLED",
+                        # This counts instances: below 100 the group never empties. min_size keeps it warm.
+                        "target_capacity": 100,
+                        "minimum_scaling_step_size": 1,
+                        "maximum_scaling_step_size": 10_000,
+                        "instance_warmup_period": timings.instance_warmup_seconds,
+                    },
+                },
+                # ECS cannot delete an attached provider. This makes Terraform shorten the cluster's list first.
+                "lifecycle": {"create_before_destroy": True},
+            },
+        )
+        self.provider_name = self.provider["name"]
+        cluster.attach(self.provider_name)
+
+    def _instance_role(self, cluster: Cluster, network: Network) -> Role:
+        role = Role(self, "role", name=f"{self.name}-instance", service="ec2.amazonaws.com", network=network)
+        registration = ["ecs:RegisterContainerInstance", "ecs:DeregisterContainerInstance"]
+        reports = ["ecs:SubmitAttachmentStateChanges", "ecs:SubmitContainerStateChange", "ecs:SubmitTaskStateChange"]
+        role.allow([*registration, *reports], [cluster.arn])
+        role.allow(
+            ["ecs:Poll", "ecs:StartTelemetrySession", "ecs:UpdateContainerInstancesState"],
+            [Account.of(self).arn("ecs", f"container-instance/{cluster.name}/*")],
+        )
+        # AWS cannot scope this action.
+        role.allow(["ecs:DiscoverPollEndpoint"], ["*"])
+        return role
+
+    def _launch_template(self, cluster: Cluster, capacity: Ec2) -> Resource:
+        profile = Resource(
+            self,
+            "profile",
+            "aws_iam_instance_profile",
+            {"name": self.role.resource["name"], "role": self.role.resource["name"]},
+        )
+        # Only the settings: starting the agent from user data can deadlock the boot.
+        settings = [f"{key}={value}" for key, value in {"ECS_CLUSTER": cluster.name, **_AGENT_SETTINGS}.items()]
+        script = "\n".join(["#!/bin/bash", "cat >> /etc/ecs/ecs.config <<'EOF'", *settings, "EOF", ""])
+        disk = {
+            "volume_type": "gp3",
+            "volume_size": capacity.disk_gib,
+            # The account's default EBS key: a key of ours would need a role that new accounts lack.
+            "encrypted": "true",
+            "delete_on_termination": "true",
+        }
+        return Resource(
+            self,
+            "template",
+            "aws_launch_template",
+            {
+                "name_prefix": f"{shorten(self.name, 64)}-",
+                "image_id": self._current_ami(capacity) if capacity.ami_id is None else capacity.ami_id,
+                "instance_type": capacity.instance.name,
+                "update_default_version": True,
+                "iam_instance_profile": {"arn": profile["arn"]},
+                "network_interfaces": [
+                    {
+                        "associate_public_ip_address": "false",
+                        "delete_on_termination": "true",
+                        "security_groups": [self.security_group.id],
+                    }
+                ],
+                "metadata_options": {
+                    "http_endpoint": "enabled",
+                    "http_tokens": "required",
+                    "http_put_response_hop_limit": 1,
+                },
+                "block_device_mappings": [{"device_name": "/dev/xvda", "ebs": disk}],
+                "user_data": b64encode(script.encode()).decode(),
+            },
+        )
+
+    def _current_ami(self, capacity: Ec2) -> str:
+        variant = "arm64/" if capacity.instance.architecture == "arm64" else ""
+        name = f"/aws/service/ecs/optimized-ami/amazon-linux-2023/{variant}recommended/image_id"
+        return DataSource(self, "ami", "aws_ssm_parameter", {"name": name})["insecure_value"]
+
+    def _group(self, cluster: Cluster, network: Network, capacity: Ec2, timings: Timings) -> Resource:
+        # ECS adds its tag only later, which would leave the warm minimum outside managed scaling.
+        tags = {"AmazonECSManaged": "true", "Name": self.name}
+        return Resource(
+            self,
+            "group",
+            "aws_autoscaling_group",
+            {
+                # The provider takes this name, and may not start with aws, ecs or fargate.
+                "name_prefix": f"hosts-{shorten(self.name, 64)}-",
+                # No desired_capacity: it belongs to ECS.
+                "min_size": capacity.min_instances,
+                "max_size": capacity.max_instances,
+                "vpc_zone_identifier": network.subnet_ids,
+                "launch_template": {
+                    "id": self.launch_template["id"],
+                    "version": self.launch_template["latest_version"],
+                },
+                "protect_from_scale_in": True,
+                # Protected instances would hang `destroy`. A pool is drained before its group goes.
+                "force_delete": True,
+                "instance_refresh": {
+                    "strategy": "Rolling",
+                    "preferences": {
+                        "min_healthy_percentage": 100,
+                        "max_healthy_percentage": 200,
+                        "instance_warmup": str(timings.instance_warmup_seconds),
+                        "skip_matching": True,
+                        # Protection would stall the refresh. Managed draining still lets tasks finish.
+                        "scale_in_protected_instances": "Refresh",
+                    },
+                },
+                "tag": [{"key": key, "value": value, "propagate_at_launch": True} for key, value in tags.items()],
+            },
+            # A host that loses its route or policy cannot drain, and holds `destroy` for an hour.
+            after=[network, self.role, self.security_group, cluster.resource],
+        )

@@ -1,0 +1,49 @@
+"""A private ECR repository for flow images."""
+
+from constructs import Construct
+
+from cdktf_prefect_ecs.aws.image_cache import grant_pull
+from cdktf_prefect_ecs.aws.role import Role
+from cdktf_prefect_ecs.spec.registry import untagged_expiry_policy
+from cdktf_prefect_ecs.terraform.component import Component
+from cdktf_prefect_ecs.terraform.resource import Resource
+from cdktf_prefect_ecs.terraform.values import json_document
+
+
+class FlowRepository(Component):
+    """The repository `<name>/flows`. A tagged image never expires, because a deployment may still name it.
+
+    Args:
+        mutable_tags: Allow pushing over a tag such as `latest`.
+        force_delete: Let `destroy` delete the images. Without it, `destroy` fails on a repository that has any.
+    """
+
+    def __init__(
+        self,
+        scope: Construct,
+        id: str,
+        *,
+        name: str | None = None,
+        mutable_tags: bool = False,
+        force_delete: bool = False,
+    ) -> None:
+        super().__init__(scope, id)
+        self.resource = Resource(
+            self,
+            "repository",
+            "aws_ecr_repository",
+            {
+                "name": f"{self.resolve_name(name)}/flows",
+                "image_tag_mutability": "MUTABLE" if mutable_tags else "IMMUTABLE",
+                "image_scanning_configuration": {"scan_on_push": True},
+                # The aws/ecr key, so that images stay readable whatever else is destroyed.
+                "encryption_configuration": [{"encryption_type": "KMS"}],
+                "force_delete": force_delete,
+            },
+        )
+        self.url = self.resource["repository_url"]
+        expiry = {"repository": self.resource["name"], "policy": json_document(untagged_expiry_policy())}
+        Resource(self, "expiry", "aws_ecr_lifecycle_policy", expiry)
+
+    def grant_pull(self, role: Role) -> None:
+        grant_pull(role, [self.resource["arn"]])

@@ -1,0 +1,127 @@
+"""ECR pull-through caches for public registries."""
+
+from collections.abc import Sequence
+
+from constructs import Construct
+
+from cdktf_prefect_ecs.aws.account import Account
+from cdktf_prefect_ecs.aws.role import Role
+from cdktf_prefect_ecs.aws.stored_secret import SecretFormat, StoredSecret
+from cdktf_prefect_ecs.errors import ConfigurationError
+from cdktf_prefect_ecs.spec.images import DOCKER_HUB, Image
+from cdktf_prefect_ecs.spec.names import cache_prefix, require_unique
+from cdktf_prefect_ecs.spec.registry import CACHE_NAMES, LOGIN_SECRET_PREFIX, Registry, untagged_expiry_policy
+from cdktf_prefect_ecs.spec.text import is_unresolved
+from cdktf_prefect_ecs.terraform.component import Component
+from cdktf_prefect_ecs.terraform.resource import Resource
+from cdktf_prefect_ecs.terraform.values import json_document
+
+PULL_ACTIONS = ("ecr:BatchCheckLayerAvailability", "ecr:BatchGetImage", "ecr:GetDownloadUrlForLayer")
+# The managed execution policy has neither, so with it every first pull fails.
+_FIRST_PULL_ACTIONS = ("ecr:BatchImportUpstreamImage", "ecr:CreateRepository")
+
+_LOGIN = SecretFormat(
+    expected="a registry login, written username:token",
+    pattern=r"^([^:\s{]+:\S+|(?s:\{.*accessToken.*\}))$",
+    stored_as='can(jsondecode(VALUE)) ? VALUE : jsonencode(regex("^(?P<username>[^:]+):(?P<accessToken>.+)$", VALUE))',
+)
+
+
+def grant_pull(role: Role, repository_arns: Sequence[str]) -> None:
+    # AWS cannot scope this action.
+    role.allow(["ecr:GetAuthorizationToken"], ["*"])
+    role.allow(PULL_ACTIONS, repository_arns)
+
+
+class ImageCache(Component):
+    """Caches Quay and ECR Public, and Docker Hub and GHCR when `registries` has their logins.
+
+    Rules are shared by the whole account and region, so each prefix starts with `name`.
+    """
+
+    def __init__(
+        self, scope: Construct, id: str, *, registries: Sequence[Registry] = (), name: str | None = None
+    ) -> None:
+        super().__init__(scope, id)
+        self.name = self.resolve_name(name)
+        upstreams = [registry for registry in registries if not registry.repository_arns]
+        require_unique("Registry", (registry.host for registry in upstreams))
+        self._registries = {r.host: r for r in (Registry.quay(), Registry.ecr_public(), *upstreams)}
+        self._other_repositories = [arn for registry in registries for arn in registry.repository_arns]
+        self._account = Account.of(self)
+        self.prefixes = {host: self._add_rule(r) for host, r in self._registries.items() if r.cached}
+        """The repository prefix of each cached host."""
+
+    def image_name(self, image: str) -> str:
+        """The name under which tasks pull an image: its cached one, if its registry is cached."""
+        if is_unresolved(image):
+            return image
+        parsed = Image.parse(image)
+        if parsed.host in self.prefixes:
+            return parsed.cached_name(self._account.ecr_host, self.prefixes[parsed.host])
+        if parsed.host == DOCKER_HUB and DOCKER_HUB not in self._registries:
+            raise ConfigurationError(
+                f"Image {image!r} is on Docker Hub, whose limit on anonymous pulls crashes runs, and ECR caches "
+                "Docker Hub only with a login. A free account will do:\n"
+                "  1. Create a read-only access token in Docker Hub's account settings.\n"
+                "  2. Pass registries=[Registry.docker_hub(Secret.from_variable('docker_hub'))].\n"
+                "  3. Before deploying: export TF_VAR_docker_hub='username:token'\n"
+                "Or copy the image to ECR and name the copy (Pool image=, PrefectEcs worker_image=), "
+                "or accept the limit with registries=[Registry.docker_hub_anonymous()]."
+            )
+        return str(parsed)
+
+    def how_to_replace_login(self, host: str) -> str:
+        login = self._registries[host].login
+        return login.how_to_replace if login else ""
+
+    def grant_pull(self, role: Role) -> None:
+        """Allow pulls through the cache, first pulls included, and from the `Registry.ecr` repositories."""
+        grant_pull(role, [*self._cached_repositories, *self._other_repositories])
+        role.allow(_FIRST_PULL_ACTIONS, self._cached_repositories)
+
+    def grant_warm(self, role: Role) -> None:
+        actions = [*_FIRST_PULL_ACTIONS, "ecr:BatchGetImage", "ecr:DescribeImages", "ecr:PutLifecyclePolicy"]
+        role.allow(actions, self._cached_repositories)
+        # AWS cannot scope this action.
+        role.allow(["ecr:ValidatePullThroughCacheRule"], ["*"])
+
+    @property
+    def _cached_repositories(self) -> list[str]:
+        return [self._account.arn("ecr", f"repository/{prefix}/*") for prefix in self.prefixes.values()]
+
+    def _add_rule(self, registry: Registry) -> str:
+        short_name = CACHE_NAMES[registry.host]
+        prefix = cache_prefix(self.name, short_name)
+        login = None
+        if registry.login:
+            name = LOGIN_SECRET_PREFIX + prefix
+            login = StoredSecret(self, f"{short_name}-login", name=name, secret=registry.login, format=_LOGIN)
+        # A template shapes only repositories made after it. Tags or a KMS key would need a role of its own.
+        template = Resource(
+            self,
+            f"{short_name}-template",
+            "aws_ecr_repository_creation_template",
+            {
+                "prefix": prefix,
+                "description": f"Cache of {registry.host}",
+                "applied_for": ["PULL_THROUGH_CACHE"],
+                # ECR cannot refresh an immutable tag.
+                "image_tag_mutability": "MUTABLE",
+                "encryption_configuration": [{"encryption_type": "AES256"}],
+                "lifecycle_policy": json_document(untagged_expiry_policy()),
+            },
+        )
+        Resource(
+            self,
+            f"{short_name}-rule",
+            "aws_ecr_pull_through_cache_rule",
+            {
+                "ecr_repository_prefix": prefix,
+                "upstream_registry_url": registry.host,
+                "credential_arn": login.arn if login else None,
+            },
+            # ECR refuses a secret that has no value yet.
+            after=[template, login],
+        )
+        return prefix

@@ -1,0 +1,80 @@
+"""Encrypted log groups with a retention."""
+
+from typing import Any
+
+from constructs import Construct
+
+from cdktf_prefect_ecs.aws.account import Account
+from cdktf_prefect_ecs.aws.policy import policy_document, statement
+from cdktf_prefect_ecs.aws.role import Role
+from cdktf_prefect_ecs.errors import ConfigurationError
+from cdktf_prefect_ecs.terraform.component import Component
+from cdktf_prefect_ecs.terraform.resource import Resource
+
+DEFAULT_RETENTION_DAYS = 365
+_RETENTIONS = (1, 3, 5, 7, 14, 30, 60, 90, 120, 150, 180, 365, 400, 545, 731, 1096, 1827, 2192, 2557, 2922, 3288, 3653)
+
+
+class LogKey(Component):
+    """The KMS key that a stack's log groups share."""
+
+    def __init__(self, scope: Construct, id: str) -> None:
+        super().__init__(scope, id)
+        account = Account.of(self)
+        policy = policy_document(
+            # This hands control to IAM; a key without it can become unmanageable.
+            statement(["kms:*"], ["*"], principal={"AWS": f"arn:{account.partition}:iam::{account.id}:root"}),
+            statement(
+                ["kms:Encrypt", "kms:Decrypt", "kms:ReEncrypt*", "kms:GenerateDataKey*", "kms:Describe*"],
+                ["*"],
+                principal={"Service": f"logs.{account.region}.amazonaws.com"},
+                condition={"ArnLike": {"kms:EncryptionContext:aws:logs:arn": account.arn("logs", "log-group:*")}},
+            ),
+        )
+        self.resource = Resource(
+            self,
+            "key",
+            "aws_kms_key",
+            {"description": "Log groups of cdktf-prefect-ecs", "enable_key_rotation": True, "policy": policy},
+        )
+
+
+class LogGroup(Component):
+    """A log group. Writers depend on it, and none may create one, so it never appears without its retention."""
+
+    def __init__(self, scope: Construct, id: str, *, name: str, retention_days: int = DEFAULT_RETENTION_DAYS) -> None:
+        super().__init__(scope, id)
+        if retention_days not in _RETENTIONS:
+            raise ConfigurationError(
+                f"CloudWatch cannot keep logs for {retention_days!r} days. "
+                f"Use one of {', '.join(map(str, _RETENTIONS))}."
+            )
+        key = self.once_per_stack("prefect-ecs-log-key", LogKey)
+        self.resource = Resource(
+            self,
+            "group",
+            "aws_cloudwatch_log_group",
+            {"name": name, "retention_in_days": retention_days, "kms_key_id": key.resource["arn"]},
+        )
+        self.name = self.resource["name"]
+        self.arn = self.resource["arn"]
+
+    def grant_write(self, role: Role, *, called_directly: bool = True) -> None:
+        role.allow(["logs:CreateLogStream", "logs:PutLogEvents"], [f"{self.arn}:*"], called_directly=called_directly)
+
+    def grant_read(self, role: Role) -> None:
+        role.allow(["logs:GetLogEvents"], [f"{self.arn}:*"])
+
+    def container_configuration(self, stream_prefix: str) -> dict[str, Any]:
+        """The `logConfiguration` of a container that writes here."""
+        return {
+            "logDriver": "awslogs",
+            "options": {
+                "awslogs-group": self.name,
+                "awslogs-region": Account.of(self).region,
+                "awslogs-stream-prefix": stream_prefix,
+                # An account setting can make blocking the default, and a Logs outage would then freeze flows.
+                "mode": "non-blocking",
+                "max-buffer-size": "25m",
+            },
+        }

@@ -1,0 +1,61 @@
+"""A secret in Secrets Manager, ours or the user's."""
+
+from dataclasses import dataclass
+
+from constructs import Construct
+
+from cdktf_prefect_ecs.aws.account import Account
+from cdktf_prefect_ecs.aws.role import Role
+from cdktf_prefect_ecs.spec.secret import Secret
+from cdktf_prefect_ecs.terraform.component import Component
+from cdktf_prefect_ecs.terraform.resource import Resource
+from cdktf_prefect_ecs.terraform.variables import secret_variable
+
+
+@dataclass(frozen=True, kw_only=True)
+class SecretFormat:
+    """What a variable must hold, and how it is stored."""
+
+    expected: str
+    pattern: str
+    stored_as: str = "VALUE"
+    """A Terraform expression, in which VALUE stands for the variable."""
+
+
+class StoredSecret(Component):
+    def __init__(self, scope: Construct, id: str, *, name: str, secret: Secret, format: SecretFormat) -> None:
+        super().__init__(scope, id)
+        self.secret = secret
+        self.version_id: str | None = None
+        """Set for a secret that we store. Readers pin it, so a new value reaches them only once it is checked."""
+        if secret.variable is None:
+            self.arn = str(secret.arn)
+            return
+        value = secret_variable(self, secret.variable, pattern=format.pattern, expected=format.expected)
+        # A deleted secret blocks its name for the recovery window, so a redeploy needs a fresh one.
+        self.resource = Resource(
+            self, "secret", "aws_secretsmanager_secret", {"name_prefix": f"{name}-", "recovery_window_in_days": 7}
+        )
+        self.arn = self.resource["arn"]
+        self.version_id = Resource(
+            self,
+            "value",
+            "aws_secretsmanager_secret_version",
+            {
+                "secret_id": self.arn,
+                "secret_string_wo": "${" + format.stored_as.replace("VALUE", value) + "}",
+                "secret_string_wo_version": secret.version,
+            },
+        )["version_id"]
+
+    @property
+    def value_from(self) -> str:
+        """The secret as a container definition names it: `arn:json-key:version-stage:version-id`."""
+        return f"{self.arn}:::{self.version_id}" if self.version_id else self.arn
+
+    def grant_read(self, role: Role) -> None:
+        role.allow(["secretsmanager:GetSecretValue"], [self.arn])
+        if self.secret.kms_key_arn:
+            via = f"secretsmanager.{Account.of(self).region}.amazonaws.com"
+            condition = {"StringEquals": {"kms:ViaService": via}}
+            role.allow(["kms:Decrypt"], [self.secret.kms_key_arn], condition=condition, called_directly=False)

@@ -1,0 +1,48 @@
+"""The AWS provider, without the prebuilt bindings."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from cdktf import TerraformProvider, TerraformProviderGeneratorMetadata
+from constructs import Construct
+
+from cdktf_prefect_ecs.errors import ConfigurationError
+from cdktf_prefect_ecs.spec.text import is_unresolved
+
+
+class AwsProvider(TerraformProvider):
+    """Configures `hashicorp/aws`. Credentials come from AWS's usual environment variables and profiles.
+
+    Set any other provider argument with `add_override`.
+    """
+
+    def __init__(
+        self,
+        scope: Construct,
+        id: str,
+        *,
+        region: str,
+        default_tags: Mapping[str, str] | None = None,
+        allowed_account_ids: Sequence[str] = (),
+        version: str = ">= 6.25, < 7.0",
+    ) -> None:
+        if not (is_unresolved(region) or re.fullmatch(r"[a-z]{2,4}(-[a-z]+)+-\d+", region)):
+            raise ConfigurationError(f"{region!r} is not an AWS region. Write it like 'eu-west-1'.")
+        super().__init__(
+            scope,
+            id,
+            terraform_resource_type="aws",
+            terraform_provider_source="hashicorp/aws",
+            terraform_generator_metadata=TerraformProviderGeneratorMetadata(
+                provider_name="aws", provider_version_constraint=version
+            ),
+        )
+        self._arguments: dict[str, Any] = {"region": region}
+        if default_tags:
+            self._arguments["default_tags"] = [{"tags": dict(default_tags)}]
+        if allowed_account_ids:
+            self._arguments["allowed_account_ids"] = list(allowed_account_ids)
+
+    def _synthesize_attributes(self) -> Mapping[str, Any]:
+        return self._arguments

@@ -1,0 +1,86 @@
+"""Terraform resources and data sources, with their arguments as plain dicts."""
+
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import Any
+
+from cdktf import TerraformDataSource, TerraformProviderGeneratorMetadata, TerraformResource, TerraformStack
+
+from cdktf_prefect_ecs.terraform.component import Component
+
+# With this, cdktf tells a user who forgot the provider.
+_AWS = TerraformProviderGeneratorMetadata(provider_name="aws")
+
+
+class Resource(TerraformResource):
+    """One resource. `add_override` and the rest of cdktf's escape hatches work on it.
+
+    An argument that is None is left out, and one that is a function is called at synth.
+    """
+
+    def __init__(
+        self,
+        scope: Component,
+        id: str,
+        type: str,
+        arguments: Mapping[str, Any],
+        *,
+        after: Iterable["Dependency | None"] = (),
+    ) -> None:
+        metadata = _AWS if type.startswith("aws_") else None
+        super().__init__(scope, id, terraform_resource_type=type, terraform_generator_metadata=metadata)
+        self.arguments = dict(arguments)
+        self.owning_stack = scope.stack
+        self._type = type
+        self._after = [dependency for dependency in after if dependency is not None]
+        self._references: dict[str, str] = {}
+        scope.register(self)
+
+    def __getitem__(self, attribute: str) -> str:
+        """A reference to an attribute, for use in any string."""
+        if attribute not in self._references:
+            self._references[attribute] = self.get_string_attribute(attribute)
+        return self._references[attribute]
+
+    @cached_property
+    def address(self) -> str:
+        return f"{self._type}.{self.friendly_unique_id}"
+
+    def come_after(self, *dependencies: "Dependency") -> None:
+        """Create this after the dependencies, and destroy it before them."""
+        self._after += dependencies
+
+    def _synthesize_attributes(self) -> Mapping[str, Any]:
+        values = {name: value() if callable(value) else value for name, value in self.arguments.items()}
+        return _body(values, self._after, self.owning_stack)
+
+
+class DataSource(TerraformDataSource):
+    def __init__(
+        self,
+        scope: Component,
+        id: str,
+        type: str,
+        arguments: Mapping[str, Any],
+        *,
+        after: Iterable["Dependency"] = (),
+    ) -> None:
+        super().__init__(scope, id, terraform_resource_type=type, terraform_generator_metadata=_AWS)
+        self._arguments, self._after, self._stack = arguments, list(after), scope.stack
+
+    def __getitem__(self, attribute: str) -> str:
+        return self.get_string_attribute(attribute)
+
+    def _synthesize_attributes(self) -> Mapping[str, Any]:
+        return _body(self._arguments, self._after, self._stack)
+
+
+Dependency = Resource | Component
+
+
+def _body(arguments: Mapping[str, Any], after: list[Dependency], stack: TerraformStack) -> dict[str, Any]:
+    resources = [each for one in after for each in (one.resources if isinstance(one, Component) else [one])]
+    # cdktf orders whole stacks by their references, and depends_on cannot cross them.
+    addresses = sorted({resource.address for resource in resources if resource.owning_stack is stack})
+    body = {**arguments, "depends_on": addresses or None}
+    return {name: value for name, value in body.items() if value is not None}

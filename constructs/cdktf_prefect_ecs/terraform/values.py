@@ -1,0 +1,39 @@
+"""Getting text, JSON, files and outputs into a Terraform configuration."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+from cdktf import AssetType, TerraformAsset, TerraformLocal, TerraformOutput
+
+from cdktf_prefect_ecs.spec.text import TOKEN_START
+from cdktf_prefect_ecs.terraform.component import Component
+
+_TEMPLATE_START = re.compile(rf"(?!{re.escape(TOKEN_START)})[$%](?=\{{)")
+_BEFORE_TOKEN = re.compile(rf"\$(?={re.escape(TOKEN_START)})")
+
+
+def json_document(value: Any) -> str:
+    """JSON in which cdktf references are resolved and all other text stays text.
+
+    Terraform would evaluate `${` and `%{` in a user's text, so their first character becomes a JSON escape.
+    """
+    text = json.dumps(value, separators=(",", ":"), sort_keys=True)
+    for pattern in (_TEMPLATE_START, _BEFORE_TOKEN):
+        text = pattern.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+    return text
+
+
+def expression(scope: Component, id: str, source: str) -> str:
+    """A reference to a Terraform expression, which `json_document` can then hold."""
+    return TerraformLocal(scope, id, "${" + source + "}").as_string
+
+
+def asset_path(scope: Component, id: str, file: Path, *, fingerprint: str) -> str:
+    """Copy a file into the synth output, and return its path there, which is the same on every machine."""
+    return TerraformAsset(scope, id, path=str(file.resolve()), type=AssetType.FILE, asset_hash=fingerprint).path
+
+
+def output(scope: Component, name: str, value: Any, *, description: str) -> None:
+    TerraformOutput(scope, name, value=value, description=description).override_logical_id(name)

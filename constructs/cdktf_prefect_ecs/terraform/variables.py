@@ -1,0 +1,28 @@
+"""The variables through which secret values reach Terraform."""
+
+from cdktf import TerraformStack, TerraformVariable
+
+from cdktf_prefect_ecs.terraform.component import Component
+
+
+def secret_variable(scope: Component, name: str, *, pattern: str, expected: str) -> str:
+    """Declare `TF_VAR_<name>`, and return an expression for its value without surrounding whitespace.
+
+    The variable is ephemeral, so Terraform keeps it out of plans and state.
+    """
+    value = f"trimspace(var.{name})"
+
+    def declare(stack: TerraformStack, id: str) -> None:
+        variable = TerraformVariable(stack, id, type="string", sensitive=True, description=expected)
+        variable.override_logical_id(name)
+        variable.add_override("ephemeral", True)
+        quoted = pattern.replace("\\", "\\\\").replace('"', '\\"')
+        variable.add_validation(
+            condition=f'${{can(regex("{quoted}", {value}))}}',
+            error_message=f"Set TF_VAR_{name} to {expected}.",
+        )
+        # Write-only arguments came with 1.11.
+        stack.add_override("terraform.required_version", ">= 1.11")
+
+    scope.once_per_stack(f"secret-variable-{name}", declare)
+    return value
