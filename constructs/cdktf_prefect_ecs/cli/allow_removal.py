@@ -1,0 +1,41 @@
+"""`prefect-ecs allow-removal`."""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from cdktf_prefect_ecs.cli.options import with_aws_session
+from cdktf_prefect_ecs.controller.store import RemovalOverride, Store
+from cdktf_prefect_ecs.errors import OperationError
+from cdktf_prefect_ecs.spec.names import require_deployment_name
+
+if TYPE_CHECKING:
+    from boto3 import Session
+
+
+@click.command("allow-removal")
+@click.argument("deployment")
+@click.option("--stop-flows", is_flag=True, help="Kill a removed pool's running flows, and mark them Crashed.")
+@click.option("--without-prefect", is_flag=True, help="Go on if Prefect is unreachable, leaving its objects there.")
+@click.option("--minutes", type=click.IntRange(0, 1440), default=60, show_default=True, help="0 withdraws it.")
+@with_aws_session
+def allow_removal(aws: "Session", deployment: str, stop_flows: bool, without_prefect: bool, minutes: int) -> None:
+    """Let the next destroy or pool removal go past what stops it.
+
+    DEPLOYMENT is the deployment's name, which is its cluster's. This removes nothing by itself.
+    """
+    if minutes and not (stop_flows or without_prefect):
+        raise click.UsageError("Say what to allow: --stop-flows, --without-prefect or both.")
+    dynamodb = aws.client("dynamodb")
+    override = RemovalOverride(stop_flows=stop_flows, without_prefect=without_prefect)
+    try:
+        Store(dynamodb, require_deployment_name(deployment)).allow_removal(override, seconds=minutes * 60)
+    except dynamodb.exceptions.ResourceNotFoundException:
+        raise OperationError(
+            f"There is no deployment named {deployment!r} in {aws.region_name}. Check the name, region and account."
+        ) from None
+    if minutes == 0:
+        click.echo(f"Removals in {deployment} are guarded again.")
+        return
+    allowed = ["kill running flows"] * stop_flows + ["skip an unreachable Prefect"] * without_prefect
+    click.echo(f"For {minutes} minutes, removals in {deployment} may {' and '.join(allowed)}. Now run cdktf again.")

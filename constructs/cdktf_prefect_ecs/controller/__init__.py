@@ -1,0 +1,1 @@
+"""The code of the Lambda that owns the Prefect objects."""

@@ -1,0 +1,129 @@
+"""Keeps an automation as declared."""
+
+import hashlib
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict
+from typing import Any
+
+from prefect.events.schemas.automations import Automation, AutomationCore
+from pydantic import ValidationError
+
+from cdktf_prefect_ecs.controller.ownership import Description, name_taken
+from cdktf_prefect_ecs.controller.workspace import Workspace
+from cdktf_prefect_ecs.errors import OperationError
+from cdktf_prefect_ecs.spec.requests import DesiredAutomation
+
+_CONTENT = {"name", "description", "trigger", "actions", "actions_on_trigger", "actions_on_resolve"}
+
+
+def apply(workspace: Workspace, desired: DesiredAutomation) -> str:
+    wanted = _validated(workspace.owner, desired)
+    declared, enabled = _fingerprint(wanted), wanted.enabled
+    live = _find_ours(workspace, desired.name) or _adoptable(workspace, desired)
+    if live is None:
+        id, outcome = workspace.client.create_automation(wanted), "created"
+    else:
+        id, outcome = live.id, "updated"
+        if workspace.recall("enabled") == enabled:
+            # A person's switching it off, or on, stands until the declaration changes.
+            wanted.enabled = live.enabled
+        # An update drops the automation's open timers, so it is sent only for a real change.
+        now = [declared, _fingerprint(live)]
+        if now == workspace.recall("fingerprints") and wanted.enabled == live.enabled:
+            workspace.remember(enabled=enabled)
+            return "unchanged"
+        workspace.client.update_automation(id, wanted)
+    # The server fills in defaults, so drift is measured against its own copy.
+    stored = workspace.client.read_automation(id)
+    workspace.remember(id=str(id), enabled=enabled, fingerprints=[declared, stored and _fingerprint(stored)])
+    return outcome
+
+
+def remove(workspace: Workspace, desired: DesiredAutomation) -> str:
+    live = _find_ours(workspace, desired.name)
+    if live is None:
+        return "already gone"
+    if desired.automation.adopt:
+        return "kept"
+    workspace.client.delete_automation(live.id)
+    return "deleted"
+
+
+def _find_ours(workspace: Workspace, name: str) -> Automation | None:
+    """By id, which survives a rename, or else by mark. Names are not unique."""
+    id = workspace.recall("id")
+    marked = [
+        automation
+        for automation in workspace.client.read_automations_by_name(name)
+        if Description.parse(automation.description).belongs_to(workspace.owner, remembered=str(automation.id) == id)
+    ]
+    # The client repeats a create whose reply was lost, and twins would each fire.
+    for twin in sorted(marked, key=lambda automation: str(automation.id) != id)[1:]:
+        workspace.client.delete_automation(twin.id)
+        marked.remove(twin)
+    if marked:
+        return marked[0]
+    renamed = workspace.client.find_automation(id) if id else None
+    if renamed and Description.parse(renamed.description).belongs_to(workspace.owner, remembered=True):
+        return renamed
+    return None
+
+
+def _adoptable(workspace: Workspace, desired: DesiredAutomation) -> Automation | None:
+    namesakes = workspace.client.read_automations_by_name(desired.name)
+    if namesakes and not desired.automation.adopt:
+        raise name_taken("automation", desired.name, Description.parse(namesakes[0].description).owner)
+    if len(namesakes) > 1:
+        raise OperationError(
+            f"{len(namesakes)} automations are named {desired.name!r}, so it is not clear which to adopt. "
+            "Rename or delete the others, then deploy again."
+        )
+    return namesakes[0] if namesakes else None
+
+
+def _validated(owner: str, desired: DesiredAutomation) -> AutomationCore:
+    body = asdict(desired.automation)
+    del body["adopt"]
+    body["description"] = str(Description(desired.automation.description, owner))
+    try:
+        automation = AutomationCore.model_validate(body)
+    except ValidationError as error:
+        faults = [f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors()]
+        raise OperationError(
+            f"Prefect cannot read the automation {desired.name!r} ({'; '.join(faults[:6])}). "
+            "Correct it, then deploy again."
+        ) from None
+    if ignored := list(_dropped_fields(body, automation.model_dump(mode="json"))):
+        raise OperationError(
+            f"Prefect would ignore these fields of the automation {desired.name!r}: {', '.join(ignored)}. "
+            "Correct or remove them, then deploy again."
+        )
+    return automation
+
+
+def _dropped_fields(given: Any, kept: Any, path: str = "") -> Iterator[str]:
+    if isinstance(given, Mapping) and isinstance(kept, Mapping):
+        for name, value in given.items():
+            if name in kept:
+                yield from _dropped_fields(value, kept[name], f"{path}{name}.")
+            else:
+                yield f"{path}{name}"
+    elif isinstance(given, list | tuple) and isinstance(kept, list):
+        for index, (one, other) in enumerate(zip(given, kept, strict=False)):
+            yield from _dropped_fields(one, other, f"{path}{index}.")
+
+
+def _fingerprint(automation: AutomationCore) -> str:
+    content = _in_stable_order(automation.model_dump(mode="json", include=_CONTENT))
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
+
+
+def _in_stable_order(value: Any, name: str = "") -> Any:
+    if isinstance(value, dict):
+        return {key: _in_stable_order(item, key) for key, item in value.items()}
+    if isinstance(value, list):
+        # Prefect holds these as sets, whose order differs between processes.
+        is_set = name in ("after", "expect", "for_each") and all(isinstance(item, str) for item in value)
+        return sorted(value) if is_set else [_in_stable_order(item) for item in value]
+    return value

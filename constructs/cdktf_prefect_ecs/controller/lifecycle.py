@@ -1,0 +1,189 @@
+"""Carries out Terraform's creates, updates and deletes, and the sweep between them."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from boto3 import Session
+from botocore.config import Config
+from prefect.client.orchestration import SyncPrefectClient
+from pydantic import TypeAdapter
+
+from cdktf_prefect_ecs.controller import automations, limits, pools
+from cdktf_prefect_ecs.controller.connection import PrefectUnavailableError, connect
+from cdktf_prefect_ecs.controller.drain import drain
+from cdktf_prefect_ecs.controller.store import LockedError, Record, Store
+from cdktf_prefect_ecs.controller.warming import warm
+from cdktf_prefect_ecs.controller.workspace import Workspace
+from cdktf_prefect_ecs.errors import OperationError
+from cdktf_prefect_ecs.spec.requests import (
+    FORMAT,
+    Connection,
+    ConnectionCheck,
+    DesiredAutomation,
+    DesiredLimit,
+    DesiredPool,
+    ImageToWarm,
+    PoolGate,
+    Request,
+    key_of,
+)
+
+if TYPE_CHECKING:
+    from mypy_boto3_ecs import ECSClient
+    from mypy_boto3_secretsmanager import SecretsManagerClient
+
+logger = logging.getLogger(__name__)
+
+_REQUEST = TypeAdapter(Request)
+_AWS = Config(retries={"mode": "standard", "max_attempts": 8}, connect_timeout=5, read_timeout=30)
+_MODULES: dict[type, Any] = {DesiredPool: pools, DesiredLimit: limits, DesiredAutomation: automations}
+
+
+def parse_request(body: dict[str, Any]) -> Request:
+    if body.get("format", FORMAT) > FORMAT:
+        raise OperationError("A newer release of cdktf-prefect-ecs made this request. Upgrade, then deploy again.")
+    return _REQUEST.validate_python(body)
+
+
+class Lifecycle:
+    """One invocation's work. Every step can be repeated, since Terraform and its SDK both retry."""
+
+    def __init__(self, aws: Session, *, deployment: str, owner: str, deadline: float) -> None:
+        self._aws, self._deployment, self._owner, self._deadline = aws, deployment, owner, deadline
+        self._store = Store(aws.client("dynamodb", config=_AWS), deployment)
+        self._is_counted = False
+
+    def create(self, request: Request) -> str:
+        """Terraform keeps no trace of a failed create, so the next deploy repeats it."""
+        subject = request.subject
+        if isinstance(subject, ImageToWarm):
+            return "cached" if warm(self._aws.client("ecr", config=_AWS), subject) else "importing"
+        with self._connect(request.connection) as client:
+            if isinstance(subject, ConnectionCheck):
+                self._store.count_unfinished("", 0)
+                return "reachable"
+            with self._locked(client, _key(request)) as workspace:
+                outcome = self._apply(workspace, request)
+                self._declare(workspace.record, request)
+                return outcome
+
+    def update(self, request: Request) -> str:
+        key = _key(request)
+        with self._counted(request), self._store.lock(key, until=self._deadline):
+            # Saved before Prefect is tried, so that the sweep finishes an update that an outage stopped.
+            record = self._store.load(key)
+            self._declare(record, request)
+            with self._connect(request.connection) as client:
+                return self._apply(self._workspace(client, record), request)
+
+    def delete(self, request: Request) -> str:
+        subject, key = request.subject, _key(request)
+        declared = self._store.load(key).request
+        if declared and declared["holder"] != request.holder:
+            return "declared elsewhere now"
+        override = self._store.removal_override()
+        # Counted, so that after a refused removal a deploy opens the pool again.
+        with self._counted(request):
+            try:
+                with self._connect(request.connection) as client:
+                    return self._remove(client, request, stop_flows=override.stop_flows)
+            except PrefectUnavailableError as error:
+                if not override.without_prefect:
+                    raise OperationError(
+                        f"{error} If this Prefect is gone for good, run `prefect-ecs allow-removal "
+                        f"{self._deployment} --without-prefect` first, and its objects are left as they are."
+                    ) from None
+            if isinstance(subject, PoolGate):
+                drain(subject, self._ecs, None, stop_flows=override.stop_flows, deployment=self._deployment)
+            self._store.forget(key)
+            return "left in Prefect"
+
+    def sweep(self) -> dict[str, str]:
+        """Repair drift. One object's fault does not keep the others waiting, but does fail the invocation."""
+        self._store.count_unfinished("", 0)
+        outcomes, faults = {}, []
+        with ExitStack() as stack:
+            clients: dict[Connection | None, SyncPrefectClient] = {}
+            for key in self._store.record_keys():
+                try:
+                    with self._store.lock(key, until=self._deadline, wait=False):
+                        # Read under the lock: Terraform may have just changed or deleted it.
+                        record = self._store.load(key)
+                        request = parse_request(record.request) if record.request else None
+                        if request is None or isinstance(request.subject, PoolGate):
+                            continue
+                        if request.connection not in clients:
+                            clients[request.connection] = stack.enter_context(self._connect(request.connection))
+                        outcomes[key] = self._apply(self._workspace(clients[request.connection], record), request)
+                except LockedError:
+                    outcomes[key] = "busy"
+                except PrefectUnavailableError:
+                    raise
+                except Exception as error:
+                    logger.exception("Could not repair %s", key)
+                    faults.append(f"{key}: {error}")
+        if faults:
+            raise OperationError("The sweep could not repair " + "; ".join(faults))
+        return outcomes
+
+    def _apply(self, workspace: Workspace, request: Request) -> str:
+        subject = request.subject
+        if isinstance(subject, PoolGate):
+            with self._locked(workspace.client, key_of("pool", subject.name)) as pool_workspace:
+                pools.lift_our_pause(pool_workspace, subject.name)
+            return "open"
+        return str(_MODULES[type(subject)].apply(workspace, subject))
+
+    def _remove(self, client: SyncPrefectClient, request: Request, *, stop_flows: bool) -> str:
+        subject, key = request.subject, _key(request)
+        if isinstance(subject, PoolGate):
+            with self._locked(client, key_of("pool", subject.name)) as workspace:
+                ours = pools.pause(workspace, subject.name)
+            drain(subject, self._ecs, client if ours else None, stop_flows=stop_flows, deployment=self._deployment)
+            self._store.forget(key)
+            return "drained"
+        with self._locked(client, key) as workspace:
+            outcome = str(_MODULES[type(subject)].remove(workspace, subject))
+            self._store.forget(key)
+            return outcome
+
+    def _declare(self, record: Record, request: Request) -> None:
+        record.request = _REQUEST.dump_python(request, mode="json")
+        self._store.save(record)
+
+    def _workspace(self, client: SyncPrefectClient, record: Record) -> Workspace:
+        return Workspace(client=client, owner=self._owner, store=self._store, record=record)
+
+    @contextmanager
+    def _counted(self, request: Request) -> Iterator[None]:
+        # Counted first and taken back on success, so that a timeout counts too. Retries count once.
+        if not self._is_counted:
+            self._store.count_unfinished(_key(request), +1)
+            self._is_counted = True
+        yield
+        self._store.count_unfinished(_key(request), -1)
+
+    @contextmanager
+    def _locked(self, client: SyncPrefectClient, key: str) -> Iterator[Workspace]:
+        with self._store.lock(key, until=self._deadline):
+            yield self._workspace(client, self._store.load(key))
+
+    def _connect(self, connection: Connection | None) -> AbstractContextManager[SyncPrefectClient]:
+        if connection is None:
+            raise OperationError("This request names no Prefect API.")
+        return connect(connection, self._secrets)
+
+    @cached_property
+    def _secrets(self) -> "SecretsManagerClient":
+        return self._aws.client("secretsmanager", config=_AWS)
+
+    @cached_property
+    def _ecs(self) -> "ECSClient":
+        return self._aws.client("ecs", config=_AWS)
+
+
+def _key(request: Request) -> str:
+    return key_of(request.subject.kind, request.subject.name)

@@ -1,0 +1,49 @@
+"""Which Prefect objects are ours.
+
+The mark is a line in an object's description, because it must outlive `destroy` and our table.
+"""
+
+import re
+from dataclasses import dataclass
+
+from cdktf_prefect_ecs.errors import OperationError
+
+_OWNER = re.compile(r"\[Managed by cdktf-prefect-ecs for ([^\]\s]+)\]")
+_PAUSE = "[Paused by cdktf-prefect-ecs until the next deploy]"
+
+
+@dataclass(frozen=True)
+class Description:
+    text: str
+    owner: str | None = None
+    paused_by_us: bool = False
+
+    @classmethod
+    def parse(cls, description: str | None) -> "Description":
+        description = description or ""
+        owners = _OWNER.findall(description)
+        text = _OWNER.sub("", description).replace(_PAUSE, "").strip()
+        return cls(text, owners[-1] if owners else None, _PAUSE in description)
+
+    def belongs_to(self, owner: str, *, remembered: bool = False) -> bool:
+        """Whether the object is ours. One whose id we remember stays ours when someone deletes the mark."""
+        return self.owner == owner or (self.owner is None and remembered)
+
+    def __str__(self) -> str:
+        mark = f"[Managed by cdktf-prefect-ecs for {self.owner}]" if self.owner else ""
+        return "\n\n".join(filter(None, (self.text.strip(), mark, _PAUSE if self.paused_by_us else "")))
+
+
+def name_taken(kind: str, name: str, owner: str | None = None) -> OperationError:
+    maker = f"belongs to the deployment {owner}" if owner else "was not made by this deployment"
+    return OperationError(
+        f"The {kind} {name!r} already exists in Prefect and {maker}, so it was left as it is. "
+        "Choose another name, or pass adopt=True to take it over. Then deploy again."
+    )
+
+
+def limit_to_apply(*, declared: int | None, last_declared: int | None, live: int | None) -> int | None:
+    """A limit that a person lowered stands, until the declared one changes."""
+    if declared != last_declared or live is None:
+        return declared
+    return live if declared is None else min(live, declared)

@@ -1,0 +1,1 @@
+"""Constructs that put Prefect on the AWS ones."""

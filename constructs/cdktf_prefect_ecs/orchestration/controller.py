@@ -1,0 +1,248 @@
+"""The Lambda that owns a deployment's Prefect objects, and Terraform's calls to it."""
+
+from collections.abc import Iterable
+from dataclasses import asdict
+
+from constructs import Construct
+
+from cdktf_prefect_ecs.aws.account import Account
+from cdktf_prefect_ecs.aws.logs import DEFAULT_RETENTION_DAYS, LogGroup
+from cdktf_prefect_ecs.aws.network import Network
+from cdktf_prefect_ecs.aws.role import Role
+from cdktf_prefect_ecs.aws.security_group import SecurityGroup
+from cdktf_prefect_ecs.aws.stored_secret import SecretFormat, StoredSecret
+from cdktf_prefect_ecs.errors import ConfigurationError
+from cdktf_prefect_ecs.orchestration.package import PYTHON_VERSION, dependency_layer, function_code
+from cdktf_prefect_ecs.spec.names import controller_name, require_unique
+from cdktf_prefect_ecs.spec.prefect_api import PrefectApi
+from cdktf_prefect_ecs.spec.requests import (
+    UNFINISHED_KEY,
+    Connection,
+    ConnectionCheck,
+    Request,
+    Subject,
+    counter_of,
+    key_of,
+)
+from cdktf_prefect_ecs.spec.timings import Timings
+from cdktf_prefect_ecs.terraform.component import Component
+from cdktf_prefect_ecs.terraform.resource import DataSource, Dependency, Resource
+from cdktf_prefect_ecs.terraform.values import asset_path, expression, json_document
+
+_API_KEY = SecretFormat(expected="a Prefect Cloud API key", pattern=r"^\S+$")
+_AUTH_STRING = SecretFormat(expected="the Prefect server's auth string, written user:password", pattern=r"^.+$")
+_VPC_ACTIONS = (
+    "ec2:AssignPrivateIpAddresses",
+    "ec2:CreateNetworkInterface",
+    "ec2:DeleteNetworkInterface",
+    "ec2:DescribeNetworkInterfaces",
+    "ec2:DescribeSubnets",
+    "ec2:UnassignPrivateIpAddresses",
+)
+
+
+class Controller(Component):
+    """Creates, updates and removes Prefect objects for Terraform, and repairs their drift in between.
+
+    It joins `network` only when `prefect.private` is set. `name` marks what it owns, so changing it
+    removes every object and creates it anew.
+    """
+
+    def __init__(
+        self,
+        scope: Construct,
+        id: str,
+        *,
+        prefect: PrefectApi,
+        network: Network | None = None,
+        name: str | None = None,
+        timings: Timings = Timings(),
+        log_retention_days: int = DEFAULT_RETENTION_DAYS,
+    ) -> None:
+        super().__init__(scope, id)
+        if prefect.private and network is None:
+            raise ConfigurationError("PrefectApi(private=True) is reached from a VPC. Pass Controller a network.")
+        self.name = self.resolve_name(name)
+        self.prefect, self.timings = prefect, timings
+        self._keys: list[str] = []
+        vpc = network if prefect.private else None
+        own_name = controller_name(self.name)
+
+        self.role = Role(self, "role", name=own_name, service="lambda.amazonaws.com", network=vpc)
+        self.secret = self._store_secret()
+        self.table = self._create_table(own_name)
+        logs = LogGroup(self, "logs", name=f"/aws/lambda/{own_name}", retention_days=log_retention_days)
+        logs.grant_write(self.role, called_directly=False)
+        self.security_group = self._join(vpc, own_name) if vpc else None
+        self.function = self._create_function(own_name, logs, vpc)
+        self._schedule_sweep(own_name)
+
+        self.connection = Connection(
+            url=prefect.url,
+            private=prefect.private,
+            setting=prefect.secret_setting if self.secret else None,
+            secret_arn=self.secret.arn if self.secret else None,
+            secret_version_id=self.secret.version_id if self.secret else None,
+            how_to_replace_secret=self.secret.secret.how_to_replace if self.secret else "",
+        )
+        # Everything that uses the address or the secret comes after this, so a wrong one reaches nothing.
+        check = ConnectionCheck(revision=f"{self.table['arn']} {prefect.secret.version if prefect.secret else 0}")
+        self.connection_check = self.call_once(self, "connection", Request(subject=check, connection=self.connection))
+        self._unfinished = DataSource(
+            self,
+            "unfinished",
+            "aws_dynamodb_table_item",
+            {"table_name": self.table["name"], "key": json_document({"key": {"S": UNFINISHED_KEY}})},
+            after=[self.connection_check],
+        )["item"]
+
+    def call_once(
+        self, scope: Component, id: str, request: Request, *, after: Iterable[Dependency | None] = ()
+    ) -> Resource:
+        """Call the controller when the request is new or has changed, and on each deploy until it succeeds."""
+        arguments = {"function_name": self.function["function_name"], "input": json_document(asdict(request))}
+        return Resource(scope, id, "aws_lambda_invocation", arguments, after=after)
+
+    def manage(
+        self, scope: Component, id: str, subject: Subject, *, after: Iterable[Dependency | None] = ()
+    ) -> Resource:
+        """Have the controller create the subject, update it in place, and remove it."""
+        key = key_of(subject.kind, subject.name)
+        self._keys.append(key)
+        require_unique("Prefect", self._keys)
+        # Terraform saves the input of a failed update, so the next plan would be empty. The controller counts
+        # failed calls, and the count is part of the input.
+        count = f'try(jsondecode({self._unfinished})["{counter_of(key)}"].N, "0")'
+        request = Request(
+            subject=subject,
+            connection=self.connection,
+            holder=scope.node.path,
+            unfinished_calls=expression(scope, f"{id}-unfinished", count),
+        )
+        invocation = self.call_once(scope, id, request, after=[self.connection_check, *after])
+        invocation.arguments["lifecycle_scope"] = "CRUD"
+        return invocation
+
+    def allow_to_prefect(self, group: SecurityGroup) -> None:
+        # A private server may be behind a peering or a transit gateway, outside the VPC's own range.
+        group.allow_outbound(self.prefect.port)
+
+    @property
+    def container_secrets(self) -> dict[str, str]:
+        """The `valueFrom` of each Prefect setting that a container gets from Secrets Manager."""
+        return {self.prefect.secret_setting: self.secret.value_from} if self.secret else {}
+
+    def grant_read_secret(self, role: Role) -> None:
+        if self.secret:
+            self.secret.grant_read(role)
+
+    def _store_secret(self) -> StoredSecret | None:
+        if self.prefect.secret is None:
+            return None
+        format = _API_KEY if self.prefect.api_key else _AUTH_STRING
+        secret = StoredSecret(self, "secret", name=f"{self.name}/prefect", secret=self.prefect.secret, format=format)
+        secret.grant_read(self.role)
+        return secret
+
+    def _create_table(self, name: str) -> Resource:
+        table = Resource(
+            self,
+            "table",
+            "aws_dynamodb_table",
+            {
+                "name": name,
+                "billing_mode": "PAY_PER_REQUEST",
+                "hash_key": "key",
+                "attribute": [{"name": "key", "type": "S"}],
+                "point_in_time_recovery": {"enabled": True},
+            },
+        )
+        actions = ["dynamodb:DeleteItem", "dynamodb:GetItem", "dynamodb:PutItem", "dynamodb:Scan"]
+        self.role.allow([*actions, "dynamodb:UpdateItem"], [table["arn"]])
+        return table
+
+    def _join(self, network: Network, name: str) -> SecurityGroup:
+        network.reserve_addresses("controllers", len(network.subnet_ids))
+        # Lambda checks these against all resources when it attaches the function.
+        self.role.allow(_VPC_ACTIONS, ["*"], called_directly=False)
+        group = SecurityGroup(self, "firewall", name=name, network=network)
+        group.allow_to_gateway("dynamodb")
+        self.allow_to_prefect(group)
+        return group
+
+    def _create_function(self, name: str, logs: LogGroup, vpc: Network | None) -> Resource:
+        account, runtime = Account.of(self), f"python{PYTHON_VERSION}"
+        dependencies, code = dependency_layer(), function_code()
+        layer = Resource(
+            self,
+            "layer",
+            "aws_lambda_layer_version",
+            {
+                "layer_name": name,
+                "compatible_runtimes": [runtime],
+                "filename": asset_path(self, "layer-zip", dependencies.path, fingerprint=dependencies.fingerprint),
+            },
+        )
+        environment = {
+            "OWNER": f"{account.id}/{account.region}/{self.name}",
+            "DEPLOYMENT": self.name,
+            "IAM_PROPAGATION_SECONDS": str(self.timings.iam_propagation_seconds),
+            # Only /tmp is writable.
+            "PREFECT_HOME": "/tmp/prefect",
+            "PREFECT_CLIENT_MAX_RETRIES": "3",
+        }
+        group = self.security_group
+        return Resource(
+            self,
+            "function",
+            "aws_lambda_function",
+            {
+                "function_name": name,
+                "description": f"Owns the Prefect objects of {self.name}",
+                "role": self.role.arn,
+                "runtime": runtime,
+                "handler": "cdktf_prefect_ecs.controller.handler.handle",
+                "filename": asset_path(self, "code-zip", code.path, fingerprint=code.fingerprint),
+                "layers": [layer["arn"]],
+                # CPU comes with memory, and importing Prefect is most of a cold start.
+                "memory_size": 1024,
+                "timeout": 900,
+                "environment": {"variables": environment},
+                "logging_config": {"log_format": "Text", "log_group": logs.name},
+                "vpc_config": vpc and group and {"subnet_ids": vpc.subnet_ids, "security_group_ids": [group.id]},
+            },
+            # Removing the policy first would strand the function's network interfaces.
+            after=[self.role, vpc, group],
+        )
+
+    def _schedule_sweep(self, name: str) -> None:
+        minutes = self.timings.sweep_minutes
+        rate = f"rate({minutes} minute{'s' if minutes > 1 else ''})"
+        rule = Resource(self, "sweep", "aws_cloudwatch_event_rule", {"name": name, "schedule_expression": rate})
+        function_name = self.function["function_name"]
+        permission = Resource(
+            self,
+            "sweep-permission",
+            "aws_lambda_permission",
+            {
+                "statement_id": "sweep",
+                "function_name": function_name,
+                "action": "lambda:InvokeFunction",
+                "principal": "events.amazonaws.com",
+                "source_arn": rule["arn"],
+            },
+        )
+        target = {
+            "rule": rule["name"],
+            "target_id": "controller",
+            "arn": self.function["arn"],
+            "input": '{"sweep":true}',
+        }
+        Resource(self, "sweep-target", "aws_cloudwatch_event_target", target, after=[permission])
+        # The next sweep is the retry. Lambda's own would pile up during an outage.
+        Resource(
+            self,
+            "sweep-retries",
+            "aws_lambda_function_event_invoke_config",
+            {"function_name": function_name, "maximum_retry_attempts": 0, "maximum_event_age_in_seconds": 60},
+        )

@@ -1,0 +1,150 @@
+"""The whole platform in one construct."""
+
+import hashlib
+import re
+from collections.abc import Sequence
+
+from constructs import Construct
+
+from cdktf_prefect_ecs.aws.account import Account
+from cdktf_prefect_ecs.aws.cluster import Cluster
+from cdktf_prefect_ecs.aws.flow_repository import FlowRepository
+from cdktf_prefect_ecs.aws.image_cache import ImageCache
+from cdktf_prefect_ecs.aws.logs import DEFAULT_RETENTION_DAYS, LogGroup
+from cdktf_prefect_ecs.aws.network import Network
+from cdktf_prefect_ecs.aws.task_events import TaskEvents
+from cdktf_prefect_ecs.errors import ConfigurationError
+from cdktf_prefect_ecs.orchestration.controller import Controller
+from cdktf_prefect_ecs.orchestration.images import WarmImage
+from cdktf_prefect_ecs.orchestration.prefect_objects import PrefectAutomation, PrefectLimit
+from cdktf_prefect_ecs.orchestration.work_pool import WorkPool
+from cdktf_prefect_ecs.spec.automation import Automation
+from cdktf_prefect_ecs.spec.images import PREFECT_IMAGE
+from cdktf_prefect_ecs.spec.limits import GlobalLimit, TagLimit
+from cdktf_prefect_ecs.spec.names import require_unique
+from cdktf_prefect_ecs.spec.pool import Pool
+from cdktf_prefect_ecs.spec.prefect_api import PrefectApi
+from cdktf_prefect_ecs.spec.registry import CACHE_NAMES, Registry
+from cdktf_prefect_ecs.spec.timings import Timings
+from cdktf_prefect_ecs.terraform.component import Component
+from cdktf_prefect_ecs.terraform.values import output
+
+
+class PrefectEcs(Component):
+    """An ECS cluster with its Prefect pools, workers, limits and automations.
+
+    It only composes smaller constructs, and exposes each as an attribute.
+
+    Args:
+        registries: Logins and repositories for images. The default images need `Registry.docker_hub`.
+        network: Without one, a /16 in three zones with a NAT gateway in each.
+        repository: Without one, a `FlowRepository` with immutable tags.
+        worker_image: Needs prefect-aws 0.8 or later.
+        name: Starts the names of AWS resources, and marks the Prefect objects that this deployment owns.
+            Without one it comes from the construct's path, such as `production-etl`.
+    """
+
+    def __init__(
+        self,
+        scope: Construct,
+        id: str,
+        *,
+        prefect: PrefectApi,
+        pools: Sequence[Pool],
+        registries: Sequence[Registry] = (),
+        network: Network | None = None,
+        repository: FlowRepository | None = None,
+        limits: Sequence[GlobalLimit | TagLimit] = (),
+        automations: Sequence[Automation] = (),
+        worker_image: str = PREFECT_IMAGE,
+        name: str | None = None,
+        timings: Timings = Timings(),
+        log_retention_days: int = DEFAULT_RETENTION_DAYS,
+    ) -> None:
+        super().__init__(scope, id)
+        if not pools:
+            raise ConfigurationError("PrefectEcs has no pool, so nothing could run. Pass pools=[Pool('standard')].")
+        # IAM ignores case in role names.
+        require_unique("Pool", (pool.name.lower() for pool in pools))
+        require_unique("Limit", (limit.name for limit in limits))
+        require_unique("Automation", (automation.name for automation in automations))
+        self.name = name = self.resolve_name(name)
+        days = log_retention_days
+
+        self.network = network or Network(self, "network", name=name, log_retention_days=days)
+        self.repository = repository or FlowRepository(self, "repository", name=name)
+        self.cluster = Cluster(self, "cluster", name=name, log_retention_days=days)
+        self.image_cache = ImageCache(self, "cache", registries=registries, name=name)
+        self.events = TaskEvents(self, "events", cluster=self.cluster)
+        self.flow_logs = LogGroup(self, "flow-logs", name=f"/prefect-ecs/{name}/flows", retention_days=days)
+        self.worker_logs = LogGroup(self, "worker-logs", name=f"/prefect-ecs/{name}/workers", retention_days=days)
+        self.controller = controller = Controller(
+            self,
+            "controller",
+            prefect=prefect,
+            network=self.network,
+            name=name,
+            timings=timings,
+            log_retention_days=days,
+        )
+        self.limits = {
+            limit.name: PrefectLimit(self, _id("limit", limit.name), controller=controller, limit=limit)
+            for limit in limits
+        }
+        self.automations = {
+            each.name: PrefectAutomation(self, _id("automation", each.name), controller=controller, automation=each)
+            for each in automations
+        }
+        self.worker_image = self._warm("worker-image", worker_image, "x86_64")
+        self.pools = {pool.name: self._add_pool(pool) for pool in pools}
+        self._add_outputs()
+
+    def _warm(self, id: str, image: str, architecture: str) -> WarmImage:
+        return WarmImage(
+            self,
+            id,
+            image=image,
+            architecture=architecture,
+            cache=self.image_cache,
+            controller=self.controller,
+            network=self.network,
+        )
+
+    def _add_pool(self, pool: Pool) -> WorkPool:
+        return WorkPool(
+            self,
+            f"pool-{pool.name}",
+            pool=pool,
+            controller=self.controller,
+            cluster=self.cluster,
+            network=self.network,
+            events=self.events,
+            image=self._warm(f"image-{pool.name}", pool.image, pool.architecture),
+            worker_image=self.worker_image,
+            flow_logs=self.flow_logs,
+            worker_logs=self.worker_logs,
+            repository=self.repository,
+            kept_while_draining=[*self.limits.values(), *self.automations.values()],
+        )
+
+    def _add_outputs(self) -> None:
+        host, first_pool = Account.of(self).ecr_host, next(iter(self.pools))
+        prefixes = {CACHE_NAMES[upstream]: f"{host}/{prefix}" for upstream, prefix in self.image_cache.prefixes.items()}
+        next_step = (
+            f"Push your flow image to {self.repository.url}:TAG, then run: "
+            f"prefect deploy --pool {first_pool} --job-variable image={self.repository.url}:TAG"
+        )
+        for label, value, description in (
+            ("work_pools", list(self.pools), "Name one of these in a Prefect deployment"),
+            ("image_repository", self.repository.url, "Push flow images here"),
+            ("cache_prefixes", prefixes, "`prefect-ecs image NAME` prints and warms an image behind these"),
+            ("egress_addresses", self.network.egress_addresses, "Allow these wherever flows connect to"),
+            ("next_step", next_step, "How to get a first flow onto the cluster"),
+        ):
+            output(self, f"{self.name.replace('-', '_')}_{label}", value, description=description)
+
+
+def _id(kind: str, name: str) -> str:
+    """A construct id for a Prefect name. Ids drop most punctuation, so a hash tells such names apart."""
+    plain = re.sub(r"[^A-Za-z0-9_-]+", "-", name)[:48]
+    return f"{kind}-{plain}" if plain == name else f"{kind}-{plain}-{hashlib.sha256(name.encode()).hexdigest()[:6]}"

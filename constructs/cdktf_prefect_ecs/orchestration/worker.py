@@ -1,0 +1,184 @@
+"""The Prefect worker of one pool, as an ECS service."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from constructs import Construct
+
+from cdktf_prefect_ecs.aws.account import Account
+from cdktf_prefect_ecs.aws.cluster import Cluster
+from cdktf_prefect_ecs.aws.logs import LogGroup
+from cdktf_prefect_ecs.aws.network import Network
+from cdktf_prefect_ecs.aws.role import ECS_TASKS, Role
+from cdktf_prefect_ecs.aws.security_group import SecurityGroup
+from cdktf_prefect_ecs.aws.task_events import TaskEvents
+from cdktf_prefect_ecs.errors import ConfigurationError
+from cdktf_prefect_ecs.orchestration.controller import Controller
+from cdktf_prefect_ecs.orchestration.images import WarmImage
+from cdktf_prefect_ecs.spec.job_template import task_family_pattern
+from cdktf_prefect_ecs.spec.names import require_pool_name
+from cdktf_prefect_ecs.terraform.component import Component
+from cdktf_prefect_ecs.terraform.resource import Dependency, Resource
+from cdktf_prefect_ecs.terraform.values import json_document
+
+# Prefect's image has no curl.
+_HEALTH_PROBE = (
+    "import os, urllib.request as u; "
+    "u.urlopen('http://127.0.0.1:' + os.environ['PREFECT_WORKER_WEBSERVER_PORT'] + '/health', timeout=5)"
+)
+
+
+class Worker(Component):
+    """One worker on on-demand Fargate. The deploy waits until it is healthy, and a bad revision rolls back.
+
+    Args:
+        flow_roles: The only roles that it may give to tasks.
+        after: What must exist before it starts, such as its pool, which it never creates.
+    """
+
+    def __init__(
+        self,
+        scope: Construct,
+        id: str,
+        *,
+        pool_name: str,
+        controller: Controller,
+        cluster: Cluster,
+        network: Network,
+        events: TaskEvents,
+        image: WarmImage,
+        logs: LogGroup,
+        flow_roles: Sequence[Role],
+        after: Iterable[Dependency] = (),
+    ) -> None:
+        super().__init__(scope, id)
+        require_pool_name(pool_name)
+        if not (network.has_internet or controller.prefect.private):
+            raise ConfigurationError(
+                f"Network {network.name!r} has no NAT, so workers cannot reach {controller.prefect.url}. "
+                "Add a NAT, or pass PrefectApi(private=True) if the server is inside the VPC."
+            )
+        name = f"{cluster.name}-{pool_name}-worker"
+        # The old worker runs until the new one is healthy.
+        network.reserve_addresses("workers", 2)
+        self.security_group = SecurityGroup(self, "firewall", name=name, network=network)
+        controller.allow_to_prefect(self.security_group)
+
+        self.execution_role = Role(self, "execution-role", name=f"{name}-execution", service=ECS_TASKS, network=network)
+        image.grant_pull(self.execution_role)
+        logs.grant_write(self.execution_role)
+        controller.grant_read_secret(self.execution_role)
+
+        self.role = Role(self, "role", name=name, service=ECS_TASKS, network=network)
+        self._grant_submission(pool_name, cluster, flow_roles)
+        events.grant_consume(self.role)
+
+        container = self._container(pool_name, controller, events, image, logs)
+        self.task_definition = Resource(
+            self,
+            "definition",
+            "aws_ecs_task_definition",
+            {
+                "family": name,
+                "requires_compatibilities": ["FARGATE"],
+                "network_mode": "awsvpc",
+                "cpu": "512",
+                "memory": "1024",
+                "execution_role_arn": self.execution_role.arn,
+                "task_role_arn": self.role.arn,
+                "volume": [{"name": "tmp"}],
+                "container_definitions": json_document([container]),
+                # A rollback needs the previous revision to be active.
+                "skip_destroy": True,
+            },
+            after=[controller.connection_check],
+        )
+        self.service = Resource(
+            self,
+            "service",
+            "aws_ecs_service",
+            {
+                "name": f"{pool_name}-worker",
+                "cluster": cluster.arn,
+                "task_definition": self.task_definition["arn"],
+                # Two workers on one pool can overshoot its limit.
+                "desired_count": 1,
+                "launch_type": "FARGATE",
+                "deployment_minimum_healthy_percent": 100,
+                "deployment_maximum_percent": 200,
+                "deployment_circuit_breaker": {"enable": True, "rollback": True},
+                "wait_for_steady_state": True,
+                "enable_ecs_managed_tags": True,
+                "propagate_tags": "SERVICE",
+                "network_configuration": {
+                    "subnets": network.subnet_ids,
+                    "security_groups": [self.security_group.id],
+                    "assign_public_ip": False,
+                },
+            },
+            # The observer looks for its queue once, at start.
+            after=[network, events, image, image.cache, self.role, self.execution_role, self.security_group, *after],
+        )
+
+    def _grant_submission(self, pool_name: str, cluster: Cluster, flow_roles: Sequence[Role]) -> None:
+        definitions = Account.of(self).arn("ecs", f"task-definition/{task_family_pattern(pool_name)}:*")
+        self.role.allow(["ecs:RunTask"], [definitions], condition={"ArnEquals": {"ecs:cluster": cluster.arn}})
+        self.role.allow(["ecs:RegisterTaskDefinition"], [definitions])
+        # AWS cannot scope this action.
+        self.role.allow(["ecs:DescribeTaskDefinition"], ["*"])
+        self.role.allow(["ecs:DescribeTasks", "ecs:StopTask"], [cluster.task_arns])
+        self.role.allow(
+            ["ecs:TagResource"], [cluster.task_arns], condition={"StringEquals": {"ecs:CreateAction": "RunTask"}}
+        )
+        self.role.allow(
+            ["iam:PassRole"],
+            [role.arn for role in flow_roles],
+            condition={"StringEquals": {"iam:PassedToService": ECS_TASKS}},
+        )
+
+    def _container(
+        self, pool_name: str, controller: Controller, events: TaskEvents, image: WarmImage, logs: LogGroup
+    ) -> dict[str, Any]:
+        timings, region, secret = controller.timings, Account.of(self).region, controller.prefect.secret
+        environment = {
+            "AWS_DEFAULT_REGION": region,
+            # Not PREFECT_HOME: the worker copies its Prefect settings into every flow run.
+            "HOME": "/tmp",
+            "PREFECT_API_URL": controller.prefect.url,
+            "PREFECT_INTEGRATIONS_AWS_ECS_OBSERVER_SQS_QUEUE_NAME": events.queue_name,
+            "PREFECT_INTEGRATIONS_AWS_ECS_OBSERVER_SQS_QUEUE_REGION": region,
+            # ECS refills one registration a second, and refuses parallel ones of a family.
+            "PREFECT_INTEGRATIONS_AWS_ECS_WORKER_REGISTER_TASK_DEFINITION_MAX_ATTEMPTS": "12",
+            # Stops the task of a run that is cancelled before it starts.
+            "PREFECT_WORKER_ENABLE_CANCELLATION": "true",
+            "PREFECT_WORKER_PREFETCH_SECONDS": str(timings.worker_prefetch_seconds),
+            "PREFECT_WORKER_QUERY_SECONDS": str(timings.worker_poll_seconds),
+            "PREFECT_WORKER_WEBSERVER_HOST": "127.0.0.1",
+            "PREFECT_WORKER_WEBSERVER_PORT": "8080",
+        }
+        return {
+            "name": "worker",
+            "image": image.name,
+            "essential": True,
+            "command": [
+                *("prefect", "worker", "start", "--pool", pool_name, "--type", "ecs", "--with-healthcheck"),
+                *("--install-policy", "never", "--no-create-pool-if-not-found"),
+            ],
+            "environment": [{"name": name, "value": value} for name, value in environment.items()],
+            "secrets": [{"name": name, "valueFrom": arn} for name, arn in controller.container_secrets.items()],
+            # ECS reads a secret only at start, so a new version must make a new revision.
+            "dockerLabels": {"prefect-ecs.secret-version": str(secret.version if secret else 0)},
+            "healthCheck": {
+                "command": ["CMD", "python", "-c", _HEALTH_PROBE],
+                "interval": timings.worker_health_interval_seconds,
+                "startPeriod": timings.worker_start_seconds,
+                "timeout": 10,
+                "retries": 3,
+            },
+            "logConfiguration": logs.container_configuration(pool_name),
+            "readonlyRootFilesystem": True,
+            "mountPoints": [{"sourceVolume": "tmp", "containerPath": "/tmp", "readOnly": False}],
+            "linuxParameters": {"capabilities": {"drop": ["ALL"]}},
+            # A service that pinned a digest could not restart once the cache had expired it.
+            "versionConsistency": "disabled",
+        }
