@@ -70,10 +70,10 @@ class Ec2Capacity(Component):
                         "instance_warmup_period": timings.instance_warmup_seconds,
                     },
                 },
-                # ECS cannot delete an attached provider. This makes Terraform shorten the cluster's list first.
-                "lifecycle": {"create_before_destroy": True},
             },
         )
+        # ECS cannot delete an attached provider. This makes Terraform shorten the cluster's list first.
+        self.provider.add_override("lifecycle.create_before_destroy", True)
         self.provider_name = self.provider["name"]
         cluster.attach(self.provider_name)
 

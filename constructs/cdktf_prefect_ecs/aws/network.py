@@ -156,9 +156,9 @@ class Network(Component):
             {
                 "exclude_zone_ids": list(_UNUSABLE_ZONE_IDS),
                 "filter": [{"name": "opt-in-status", "values": ["opt-in-not-required"]}],
-                "lifecycle": {"postcondition": [enough]},
             },
         )
+        found.add_override("lifecycle.postcondition", [enough])
         return [found[f"names[{index}]"] for index in range(count)]
 
     def _in_vpc(self, id: str, type: str, **arguments: Any) -> Resource:

@@ -44,7 +44,10 @@ class Role(Component):
         if service == ECS_TASKS and source_arn is None:
             # ECS does not accept a cluster's ARN here.
             source_arn = account.arn("ecs", "*")
-        own_account_only: Condition = {"StringEquals": {"aws:SourceAccount": account.id}, "ArnLike": {"aws:SourceArn": source_arn}}
+        own_account_only: Condition = {
+            "StringEquals": {"aws:SourceAccount": account.id},
+            "ArnLike": {"aws:SourceArn": source_arn},
+        }
         trust = statement(
             ["sts:AssumeRole"], None, principal={"Service": service}, condition=own_account_only if source_arn else None
         )

@@ -2,6 +2,7 @@
 
 from constructs import Construct
 
+from cdktf_prefect_ecs.aws.account import Account
 from cdktf_prefect_ecs.aws.cluster import Cluster
 from cdktf_prefect_ecs.aws.policy import policy_document, statement
 from cdktf_prefect_ecs.aws.role import Role
@@ -46,7 +47,6 @@ class TaskEvents(Component):
                 "arn": self.queue["arn"],
                 "dead_letter_config": {"arn": self.dead_letters["arn"]},
             },
-            after=list(self.resources),
         )
         self.queue_name = self.queue["name"]
 
@@ -54,15 +54,13 @@ class TaskEvents(Component):
         actions = ["sqs:ChangeMessageVisibility", "sqs:DeleteMessage", "sqs:GetQueueUrl", "sqs:ReceiveMessage"]
         role.allow(actions, [self.queue["arn"]])
 
-    def _queue(self, id: str, **arguments: object) -> Resource:
-        # EventBridge cannot write to a queue under the aws/sqs key.
-        queue = Resource(self, id, "aws_sqs_queue", {"sqs_managed_sse_enabled": True, **arguments})
+    def _queue(self, id: str, *, name: str, **arguments: object) -> Resource:
         from_rule = statement(
             ["sqs:SendMessage"],
-            [queue["arn"]],
+            [Account.of(self).arn("sqs", name)],
             principal={"Service": "events.amazonaws.com"},
             condition={"ArnEquals": {"aws:SourceArn": self.rule["arn"]}},
         )
-        policy = {"queue_url": queue["url"], "policy": policy_document(from_rule)}
-        Resource(self, f"{id}-policy", "aws_sqs_queue_policy", policy)
-        return queue
+        # EventBridge cannot write to a queue under the aws/sqs key.
+        secured = {"sqs_managed_sse_enabled": True, "policy": policy_document(from_rule)}
+        return Resource(self, id, "aws_sqs_queue", {"name": name, **secured, **arguments})

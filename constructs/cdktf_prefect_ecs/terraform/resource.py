@@ -16,6 +16,7 @@ class Resource(TerraformResource):
     """One resource. `add_override` and the rest of cdktf's escape hatches work on it.
 
     An argument that is None is left out, and one that is a function is called at synth.
+    cdktf drops `lifecycle` and `depends_on` from arguments: use an override, and `after`.
     """
 
     def __init__(
@@ -46,13 +47,10 @@ class Resource(TerraformResource):
     def address(self) -> str:
         return f"{self._type}.{self.friendly_unique_id}"
 
-    def come_after(self, *dependencies: "Dependency") -> None:
-        """Create this after the dependencies, and destroy it before them."""
-        self._after += dependencies
-
     def _synthesize_attributes(self) -> Mapping[str, Any]:
+        _add_dependencies(self, self._after, self.owning_stack)
         values = {name: value() if callable(value) else value for name, value in self.arguments.items()}
-        return _body(values, self._after, self.owning_stack)
+        return {name: value for name, value in values.items() if value is not None}
 
 
 class DataSource(TerraformDataSource):
@@ -72,15 +70,16 @@ class DataSource(TerraformDataSource):
         return self.get_string_attribute(attribute)
 
     def _synthesize_attributes(self) -> Mapping[str, Any]:
-        return _body(self._arguments, self._after, self._stack)
+        _add_dependencies(self, self._after, self._stack)
+        return self._arguments
 
 
 Dependency = Resource | Component
 
 
-def _body(arguments: Mapping[str, Any], after: list[Dependency], stack: TerraformStack) -> dict[str, Any]:
+def _add_dependencies(block: Resource | DataSource, after: list[Dependency], stack: TerraformStack) -> None:
+    """Done at synth, when each component has all its resources."""
     resources = [each for one in after for each in (one.resources if isinstance(one, Component) else [one])]
     # cdktf orders whole stacks by their references, and depends_on cannot cross them.
-    addresses = sorted({resource.address for resource in resources if resource.owning_stack is stack})
-    body = {**arguments, "depends_on": addresses or None}
-    return {name: value for name, value in body.items() if value is not None}
+    if addresses := {resource.address for resource in resources if resource.owning_stack is stack}:
+        block.depends_on = sorted(addresses.union(block.depends_on or ()))

@@ -1,0 +1,1 @@
+"""A local AWS and Prefect to deploy into. Not part of the wheel."""

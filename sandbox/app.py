@@ -1,0 +1,23 @@
+"""The production stack, with its delays shortened."""
+
+import os
+
+from cdktf import App
+
+from cdktf_prefect_ecs import Timings
+from stacks.production import ProductionStack
+from stacks.settings import Settings
+
+TIMINGS = Timings(
+    worker_poll_seconds=2,
+    worker_prefetch_seconds=1,
+    task_stop_seconds=5,
+    instance_warmup_seconds=10,
+    drain_seconds=5,
+    iam_propagation_seconds=0,
+)
+
+if __name__ == "__main__":
+    app = App()
+    ProductionStack(app, "production", Settings.from_environment(os.environ), timings=TIMINGS)
+    app.synth()

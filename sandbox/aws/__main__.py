@@ -1,0 +1,13 @@
+"""`python -m sandbox.aws PORT MINISTACK_URL TASK_FOLDER`"""
+
+import logging
+import sys
+from pathlib import Path
+
+from sandbox.aws.front import Front
+
+if __name__ == "__main__":
+    port, ministack_url, folder = sys.argv[1:]
+    logging.basicConfig(level=logging.WARNING)
+    logging.getLogger("werkzeug").setLevel(logging.WARNING)
+    Front(ministack_url, Path(folder)).serve(int(port))

@@ -1,0 +1,55 @@
+"""MiniStack, as the models see it."""
+
+import json
+from fnmatch import fnmatchcase
+from functools import cache
+from typing import Any
+
+import boto3
+
+ACCOUNT, REGION = "000000000000", "eu-west-1"
+
+Json = dict[str, Any]
+
+
+class AwsError(Exception):
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+def arn(service: str, resource: str) -> str:
+    return f"arn:aws:{service}:{REGION}:{ACCOUNT}:{resource}"
+
+
+def last_part(name_or_arn: str) -> str:
+    return name_or_arn.rpartition("/")[2]
+
+
+@cache
+def _client(url: str, service: Any, account: str) -> Any:
+    # MiniStack takes a 12-digit access key as the account.
+    session = boto3.Session(aws_access_key_id=account, aws_secret_access_key="dummy", region_name=REGION)
+    return session.client(service, endpoint_url=url)
+
+
+class Backend:
+    def __init__(self, url: str) -> None:
+        self.url = url
+
+    def client(self, service: str, account: str = ACCOUNT) -> Any:
+        return _client(self.url, service, account)
+
+    def allows(self, role_arn: str, action: str, resource: str) -> bool:
+        """Whether a role's inline policies name the action and resource. Conditions and denials are not read."""
+        iam, role = self.client("iam"), last_part(role_arn)
+        return any(
+            any(fnmatchcase(action, pattern) for pattern in statement["Action"])
+            and any(fnmatchcase(resource, pattern) for pattern in statement["Resource"])
+            for name in iam.list_role_policies(RoleName=role)["PolicyNames"]
+            for statement in iam.get_role_policy(RoleName=role, PolicyName=name)["PolicyDocument"]["Statement"]
+        )
+
+    def publish(self, detail_type: str, resource: str, detail: Json) -> None:
+        entry = {"Source": "aws.ecs", "DetailType": detail_type, "Resources": [resource], "Detail": json.dumps(detail)}
+        self.client("events").put_events(Entries=[entry])

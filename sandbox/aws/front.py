@@ -1,0 +1,95 @@
+"""The endpoint that everything in the sandbox calls as AWS."""
+
+import json
+import logging
+import threading
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import httpx
+from botocore import xform_name
+from werkzeug import Request, Response
+from werkzeug.serving import make_server
+
+from sandbox.aws.backend import AwsError, Backend, Json
+from sandbox.aws.ecr import Ecr
+from sandbox.aws.hosts import Hosts
+from sandbox.aws.mends import Mends
+from sandbox.aws.services import Services
+from sandbox.aws.startup import Startup
+from sandbox.aws.task import World
+from sandbox.aws.tasks import Tasks
+from sandbox.aws.upstream import Upstream
+
+logger = logging.getLogger(__name__)
+
+_PER_HOP_HEADERS = {"connection", "content-encoding", "content-length", "date", "expect", "server", "transfer-encoding"}
+
+
+class Front:
+    """A model answers a call by having a method of its name. One that returns None passes it on to MiniStack."""
+
+    def __init__(self, ministack_url: str, folder: Path) -> None:
+        backend, upstream = Backend(ministack_url), Upstream()
+        ecr = Ecr(backend, upstream)
+        self._hosts = Hosts(backend)
+        tasks = Tasks(World(backend, self._hosts, Startup(backend, ecr), folder))
+        self._services = Services(tasks)
+        self._models: dict[str, list[object]] = {
+            "AmazonEC2ContainerServiceV20141113": [self._hosts, tasks, self._services],
+            "AmazonEC2ContainerRegistry_V20150921": [ecr],
+        }
+        self._controls: dict[str, Callable[[Json], Json]] = {
+            "/_sandbox/images": upstream.publish_image,
+            "/_sandbox/logins": upstream.set_login,
+            "/_sandbox/run-task-requests": lambda _: {"requests": tasks.requests},
+        }
+        self._mends = Mends()
+        # A Lambda invocation can take 15 minutes.
+        limits = httpx.Limits(max_connections=None, keepalive_expiry=5)
+        self._ministack = httpx.Client(base_url=ministack_url, timeout=920, limits=limits)
+
+    def serve(self, port: int) -> None:
+        for step in (self._hosts.scale, self._services.reconcile):
+            threading.Thread(target=_repeat, args=[step], daemon=True).start()
+        make_server("127.0.0.1", port, Request.application(self._respond), threaded=True).serve_forever()
+
+    def _respond(self, request: Request) -> Response:
+        try:
+            answer = self._answer(request)
+        except AwsError as error:
+            return _json({"__type": error.code, "message": str(error)}, status=400)
+        return self._forward(request) if answer is None else _json(answer)
+
+    def _answer(self, request: Request) -> Json | None:
+        if control := self._controls.get(request.path):
+            return control(json.loads(request.get_data()))
+        service, _, action = request.headers.get("X-Amz-Target", "").partition(".")
+        for model in self._models.get(service, ()):
+            if method := getattr(model, xform_name(action), None):
+                answer: Json | None = method(json.loads(request.get_data()))
+                return answer
+        return self._mends.answer(action, request.get_data())
+
+    def _forward(self, request: Request) -> Response:
+        body = self._mends.request(request.path, request.get_data())
+        headers = {name: value for name, value in request.headers if name.lower() not in _PER_HOP_HEADERS}
+        reply = self._ministack.request(request.method, request.environ["RAW_URI"], headers=headers, content=body)
+        headers = {name: value for name, value in reply.headers.items() if name not in _PER_HOP_HEADERS}
+        content = self._mends.reply(body, reply.content) if reply.is_success else reply.content
+        return Response(content, reply.status_code, headers)
+
+
+def _json(body: Json, status: int = 200) -> Response:
+    return Response(json.dumps(body), status, content_type="application/x-amz-json-1.1")
+
+
+def _repeat(step: Callable[[], None]) -> None:
+    while True:
+        try:
+            step()
+        except Exception:
+            # What a step reads can vanish under it during a destroy.
+            logger.exception("%s failed", step.__qualname__)
+        time.sleep(1)

@@ -1,0 +1,131 @@
+"""ECS's task API, and the cluster calls that running tasks block."""
+
+import json
+import random
+import re
+
+from botocore.exceptions import ClientError
+
+from sandbox.aws.backend import AwsError, Json, last_part
+from sandbox.aws.task import Task, World
+
+_MAX_WAITING, _MAX_OVERRIDES, _PAGE = 500, 8192, 100
+
+
+class Tasks:
+    def __init__(self, world: World) -> None:
+        self._world = world
+        self._tasks: dict[str, Task] = {}
+        self._random = random.Random(0)
+        self.requests: list[Json] = []
+        """Every RunTask request, as it was sent."""
+
+    def run_task(self, request: Json) -> Json:
+        self.requests.append(request)
+        task = self.prepare(request)
+        host = None
+        if not (task.is_fargate or task.provider):
+            # A launch type bypasses the providers, so nothing waits and nothing scales.
+            placed = self._world.hosts.place(task.id, task.cluster, None, task.needs)
+            if isinstance(placed, str):
+                return {"tasks": [], "failures": [{"reason": placed}]}
+            host = placed
+        self.launch(task).start(host)
+        return {"tasks": [task.state], "failures": []}
+
+    def prepare(self, request: Json) -> Task:
+        cluster, ecs = last_part(request.get("cluster", "default")), self._world.backend.client("ecs")
+        attached = self._cluster(cluster).get("capacityProviders", [])
+        try:
+            definition = ecs.describe_task_definition(taskDefinition=request["taskDefinition"])["taskDefinition"]
+        except ClientError:
+            raise AwsError("ClientException", "TaskDefinition not found.") from None
+        strategy = request.get("capacityProviderStrategy") or []
+        names, weights = [item["capacityProvider"] for item in strategy], [item.get("weight", 0) for item in strategy]
+        _refuse_if(bool(strategy and request.get("launchType")), "A launch type and a strategy exclude each other.")
+        _refuse_if(not set(names) <= set(attached), "A capacity provider is not associated with the cluster.")
+        _refuse_if(bool(strategy) and not any(weights), "One capacity provider must have a weight above zero.")
+        task = Task(
+            self._world, cluster, definition, request, self._random.choices(names, weights)[0] if names else None
+        )
+        _check_request(request, definition, is_fargate=task.is_fargate)
+        if sum(each.state["lastStatus"] == "PROVISIONING" for each in self.live(cluster)) >= _MAX_WAITING:
+            raise AwsError("ClientException", "Tasks provisioning capacity limit exceeded.")
+        return task
+
+    def launch(self, task: Task) -> Task:
+        self._tasks[task.id] = task
+        return task
+
+    def stop_task(self, request: Json) -> Json:
+        task = self._tasks.get(last_part(request["task"]))
+        if task is None:
+            raise AwsError("InvalidParameterException", "The referenced task was not found.")
+        task.stop("UserInitiated", request.get("reason", "Task stopped by user"))
+        return {"task": task.state}
+
+    def describe_tasks(self, request: Json) -> Json:
+        _refuse_if(not 1 <= len(request["tasks"]) <= _PAGE, "Tasks must have between 1 and 100 items.")
+        found = {name: self._tasks.get(last_part(name)) for name in request["tasks"]}
+        with_tags = "TAGS" in request.get("include", [])
+        return {
+            "tasks": [{**task.state, "tags": task.tags if with_tags else []} for task in found.values() if task],
+            "failures": [{"arn": name, "reason": "MISSING"} for name, task in found.items() if task is None],
+        }
+
+    def list_tasks(self, request: Json) -> Json:
+        cluster = self._cluster(last_part(request["cluster"]))["clusterName"]
+        _refuse_if({"startedBy", "desiredStatus"} <= set(request), "startedBy must be the only filter.")
+        wanted = {"desiredStatus": request.get("desiredStatus", "RUNNING")}
+        if "startedBy" in request:
+            wanted["startedBy"] = request["startedBy"]
+        if "serviceName" in request:
+            wanted["group"] = f"service:{request['serviceName']}"
+        tasks = [task for task in list(self._tasks.values()) if task.cluster == cluster]
+        arns = [task.arn for task in tasks if wanted.items() <= task.state.items()]
+        start = int(request.get("nextToken", 0))
+        more = {"nextToken": str(start + _PAGE)} if len(arns) > start + _PAGE else {}
+        return {"taskArns": arns[start : start + _PAGE], **more}
+
+    def put_cluster_capacity_providers(self, request: Json) -> None:
+        in_use = {task.provider for task in self.live(last_part(request["cluster"])) if task.provider}
+        if not in_use <= set(request["capacityProviders"]):
+            raise AwsError("ResourceInUseException", "The specified capacity provider is in use and cannot be removed.")
+
+    def delete_cluster(self, request: Json) -> None:
+        if self.live(last_part(request["cluster"])):
+            raise AwsError("ClusterContainsTasksException", "The Cluster cannot be deleted while Tasks are active.")
+        if self._world.hosts.list_container_instances(request)["containerInstanceArns"]:
+            raise AwsError("ClusterContainsContainerInstancesException", "The Cluster has active Container Instances.")
+
+    def live(self, cluster: str) -> list[Task]:
+        return [task for task in list(self._tasks.values()) if task.cluster == cluster and not task.is_stopped]
+
+    def _cluster(self, name: str) -> Json:
+        found = self._world.backend.client("ecs").describe_clusters(clusters=[name])["clusters"]
+        if not found or found[0]["status"] != "ACTIVE":
+            raise AwsError("ClusterNotFoundException", "Cluster not found.")
+        return dict(found[0])
+
+
+def _check_request(request: Json, definition: Json, *, is_fargate: bool) -> None:
+    network = request.get("networkConfiguration", {}).get("awsvpcConfiguration")
+    _refuse_if(definition["status"] != "ACTIVE", "TaskDefinition is inactive")
+    _refuse_if((definition["networkMode"] == "awsvpc") != bool(network), "Network Configuration must match the mode.")
+    _refuse_if(
+        not is_fargate and bool(network) and network.get("assignPublicIp") == "ENABLED",
+        "Assign public IP is not supported for this launch type.",
+    )
+    _refuse_if(
+        is_fargate and "FARGATE" not in definition.get("requiresCompatibilities", []),
+        "Task definition does not support launch_type FARGATE.",
+    )
+    _refuse_if(len(json.dumps(request.get("overrides", {}))) > _MAX_OVERRIDES, "Container Overrides are too long.")
+    _refuse_if(not re.fullmatch(r"[\w/-]{0,128}", request.get("startedBy", "")), "startedBy is not valid.")
+    tags = "".join(tag["key"] + tag["value"] for tag in request.get("tags", []))
+    _refuse_if(not re.fullmatch(r"[\w +=.:/@-]*", tags), "Some tags contain invalid characters.")
+
+
+def _refuse_if(fault: bool, message: str) -> None:
+    if fault:
+        raise AwsError("InvalidParameterException", message)

@@ -1,0 +1,121 @@
+"""`make demo`: one deploy, then a burst of flow runs."""
+
+import re
+import shlex
+import signal
+import time
+from collections import Counter
+from pathlib import Path
+from uuid import UUID
+
+from prefect.client.orchestration import SyncPrefectClient
+
+from sandbox import runs
+from sandbox.aws.containers import STAND_IN_TAG
+from sandbox.local import Sandbox
+from sandbox.project import Project
+
+_NAME = "production-etl"
+_BURST = {"cpu-heavy": 30, "standard": 10}
+_PATIENCE_SECONDS = 300
+
+
+class Demo:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._started = time.monotonic()
+
+    def run(self, *, keep: bool) -> bool:
+        self._say("Starting the sandbox: a local AWS, and a Prefect server with authentication on.")
+        with Sandbox(self._folder) as sandbox:
+            project = Project(sandbox)
+            self._deploy(project)
+            with sandbox.prefect() as client:
+                all_completed = self._burst(sandbox, client, str(project.outputs()["production_etl_image_repository"]))
+            if keep:
+                self._stay_up(sandbox, project)
+        self._say(f"The sandbox is stopped. Its logs are in {self._folder / 'logs'}.")
+        return all_completed
+
+    def _deploy(self, project: Project) -> None:
+        self._say("Running `cdktf deploy` on the production stack.")
+        created = 0
+
+        def show(line: str) -> None:
+            nonlocal created
+            if summary := re.search(r"Plan: \d+ to add.*|Apply complete!.*", line):
+                self._say(f"  {summary[0].strip()}")
+            elif "Creation complete" in line and (created := created + 1) % 25 == 0:
+                self._say(f"  {created} resources created")
+
+        project.deploy(show).require_success()
+        for name, value in project.outputs().items():
+            self._say(f"  {name} = {value}")
+
+    def _burst(self, sandbox: Sandbox, client: SyncPrefectClient, repository: str) -> bool:
+        stand_in = sandbox.push(repository, STAND_IN_TAG)
+        real, light = [], []
+        for pool, count in _BURST.items():
+            real += runs.submit(client, runs.create_deployment(client, f"{pool}-real", pool))
+            deployment = runs.create_deployment(client, pool, pool, image=stand_in, env={"STAND_IN_SECONDS": "8"})
+            light += runs.submit(client, deployment, count - 1)
+        self._say(
+            f"Submitted {_BURST['cpu-heavy']} runs to cpu-heavy, whose one warm instance holds 3, and "
+            f"{_BURST['standard']} to standard. One in each pool runs real flow code; the rest are stand-ins."
+        )
+        self._watch(sandbox, client, real + light)
+        for id in real:
+            for message in runs.log_messages(client, id):
+                if "squares add up" in message:
+                    self._say(f"A real flow logged: {message}")
+        ended = runs.read_runs(client, real + light)
+        completed = [run for run in ended if run.state and run.state.is_completed()]
+        for run in ended:
+            if run not in completed:
+                self._say(f"  {run.name} is {run.state_name}: {run.state and run.state.message}")
+        self._say(f"{len(completed)} of {len(real + light)} flow runs completed.")
+        return len(completed) == len(real + light)
+
+    def _watch(self, sandbox: Sandbox, client: SyncPrefectClient, ids: list[UUID]) -> None:
+        ecs, give_up = sandbox.aws("ecs"), time.monotonic() + _PATIENCE_SECONDS
+        self._say("  waiting in Prefect   starting in ECS   running   completed   lost   EC2 instances")
+        while True:
+            current = runs.read_runs(client, ids)
+            count = Counter(run.state_type.value for run in current if run.state_type)
+            lost = sum(map(runs.is_final, current)) - count["COMPLETED"]
+            hosts = len(ecs.list_container_instances(cluster=_NAME)["containerInstanceArns"])
+            self._say(
+                f"  {count['SCHEDULED']:18} {count['PENDING']:17} {count['RUNNING']:9} {count['COMPLETED']:11} "
+                f"{lost:6} {hosts:15}"
+            )
+            if all(map(runs.is_final, current)) or time.monotonic() > give_up:
+                return
+            time.sleep(4)
+
+    def _stay_up(self, sandbox: Sandbox, project: Project) -> None:
+        shell = self._folder / "shell"
+        settings = project.environment | {"PREFECT_API_AUTH_STRING": sandbox.auth_string}
+        settings["PATH"] += f":{sandbox.environment['PATH']}"
+        assignments = " \\\n  ".join(shlex.quote(f"{name}={value}") for name, value in settings.items())
+        shell.write_text(
+            f"#!/bin/sh\n[ $# -gt 0 ] || set -- sh\ncd {shlex.quote(str(project.folder))}\n"
+            f'exec env -i TERM="$TERM" {assignments} "$@"\n'
+        )
+        shell.chmod(0o755)
+        print(
+            f"\nThe sandbox stays up until you press Ctrl-C.\n"
+            f"  Prefect UI: {sandbox.ui_url}  (sign in with {sandbox.auth_string})\n"
+            f"  Edit stacks/production.py, then in another terminal:\n"
+            f"    {shell} cdktf diff\n"
+            f"    {shell} prefect-ecs image python:3.12\n",
+            flush=True,
+        )
+        try:
+            while True:
+                signal.pause()
+        except KeyboardInterrupt:
+            print()
+
+    def _say(self, text: str) -> None:
+        minutes, seconds = divmod(int(time.monotonic() - self._started), 60)
+        print(f"{minutes}:{seconds:02}  {text}", flush=True)

@@ -1,0 +1,151 @@
+"""Starts and stops the sandbox: MiniStack, the front with its models, and a Prefect server."""
+
+import json
+import os
+import sys
+from pathlib import Path
+from typing import Any, Self
+
+import boto3
+import httpx
+from prefect.client.orchestration import SyncPrefectClient
+
+from sandbox.aws.backend import ACCOUNT, REGION, Json
+from sandbox.processes import Server, free_port
+
+ROOT = Path(__file__).parent.parent
+TOOLS = ROOT / ".tools"
+_SANDBOX_BIN = TOOLS / "sandbox" / "bin"
+
+AUTH_STRING = "admin:sandbox-password"
+DOCKER_HUB_LOGIN = "sandbox:sandbox-token"
+
+
+class Sandbox:
+    """Everything listens on loopback, and gets an environment with none of the user's credentials in it."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.auth_string = AUTH_STRING
+        self._ministack_port, self._aws_port, self._prefect_port = free_port(), free_port(), free_port()
+        self.aws_url = f"http://127.0.0.1:{self._aws_port}"
+        self.ui_url = f"http://127.0.0.1:{self._prefect_port}"
+        self.prefect_url = f"{self.ui_url}/api"
+        self._servers: dict[str, Server] = {}
+        self.environment = {
+            "PATH": os.pathsep.join([str(_SANDBOX_BIN), os.defpath]),
+            "HOME": str(folder / "home"),
+            "TMPDIR": str(folder / "tmp"),
+            "LANG": "C.UTF-8",
+            "AWS_ENDPOINT_URL": self.aws_url,
+            "AWS_ACCESS_KEY_ID": ACCOUNT,
+            "AWS_SECRET_ACCESS_KEY": "dummy",
+            "AWS_EC2_METADATA_DISABLED": "true",
+            "CHECKPOINT_DISABLE": "1",
+            "DO_NOT_TRACK": "1",
+            "PYTHONUNBUFFERED": "1",
+        }
+
+    def __enter__(self) -> Self:
+        for name in ("home", "tmp", "logs"):
+            (self.folder / name).mkdir(parents=True, exist_ok=True)
+        try:
+            self._start_prefect()
+            self._start_aws()
+            for server in self._servers.values():
+                server.wait_until_ready()
+            self._fill_docker_hub()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        while self._servers:
+            self._servers.popitem()[1].stop()
+
+    def aws(self, service: Any, account: str = ACCOUNT) -> Any:
+        session = boto3.Session(aws_access_key_id=account, aws_secret_access_key="dummy", region_name=REGION)
+        return session.client(service, endpoint_url=self.aws_url)
+
+    def prefect(self) -> SyncPrefectClient:
+        return SyncPrefectClient(self.prefect_url, auth_string=self.auth_string, httpx_settings={"trust_env": False})
+
+    def stop_prefect(self) -> None:
+        self._servers.pop("prefect").stop()
+
+    def start_prefect(self, auth_string: str | None = None) -> None:
+        """Start the stopped server again, with its data, and with a new auth string if one is given."""
+        self.auth_string = auth_string or self.auth_string
+        self._start_prefect()
+        self._servers["prefect"].wait_until_ready()
+
+    def publish_upstream(self, host: str, path: str, tag: str, **more: object) -> Json:
+        """Put an image on a public registry."""
+        return self._control("images", host=host, path=path, tag=tag, **more)
+
+    def require_login(self, host: str, login: str) -> None:
+        username, _, token = login.partition(":")
+        self._control("logins", host=host, username=username, token=token)
+
+    def push(self, repository_url: str, tag: str) -> str:
+        """Put an image into an ECR repository, and return its name."""
+        host, _, repository = repository_url.partition("/")
+        manifest = json.dumps({"schemaVersion": 2, "config": {"digest": tag}, "layers": []})
+        self.aws("ecr", host.partition(".")[0]).put_image(
+            repositoryName=repository, imageManifest=manifest, imageTag=tag
+        )
+        return f"{repository_url}:{tag}"
+
+    def run_task_requests(self) -> list[Json]:
+        return list(self._control("run-task-requests")["requests"])
+
+    def _control(self, name: str, **body: object) -> Json:
+        return dict(httpx.post(f"{self.aws_url}/_sandbox/{name}", json=body, trust_env=False).raise_for_status().json())
+
+    def _fill_docker_hub(self) -> None:
+        # The only Prefect image is the one that the sandbox can really run.
+        locked = json.loads((ROOT / "Pipfile.lock").read_text(encoding="utf-8"))["sandbox"]
+        aws, prefect = (locked[name]["version"].removeprefix("==") for name in ("prefect-aws", "prefect"))
+        self.publish_upstream("registry-1.docker.io", "prefecthq/prefect-aws", f"{aws}-python3.12-prefect{prefect}")
+        self.publish_upstream("registry-1.docker.io", "library/python", "3.12")
+        self.require_login("registry-1.docker.io", DOCKER_HUB_LOGIN)
+
+    def _start(self, name: str, command: list[str | Path], ready_url: str, **environment: str) -> None:
+        log = self.folder / "logs" / f"{name}.log"
+        self._servers[name] = Server(command, self.environment | environment, log=log, ready_url=ready_url)
+
+    def _start_prefect(self) -> None:
+        self._start(
+            "prefect",
+            [_SANDBOX_BIN / "prefect", "server", "start", "--host", "127.0.0.1", "--port", str(self._prefect_port)],
+            f"{self.prefect_url}/health",
+            PREFECT_HOME=str(self.folder / "prefect"),
+            PREFECT_API_URL=self.prefect_url,
+            PREFECT_API_AUTH_STRING=self.auth_string,
+            PREFECT_SERVER_API_AUTH_STRING=self.auth_string,
+            PREFECT_SERVER_CSRF_PROTECTION_ENABLED="true",
+            PREFECT_SERVER_ANALYTICS_ENABLED="false",
+            PREFECT_SERVER_UI_STATIC_DIRECTORY=str(self.folder / "prefect-ui"),
+        )
+
+    def _start_aws(self) -> None:
+        ministack_url = f"http://127.0.0.1:{self._ministack_port}"
+        self._start(
+            "ministack",
+            [_SANDBOX_BIN / "ministack"],
+            f"{ministack_url}/_ministack/health",
+            BIND_HOST="127.0.0.1",
+            GATEWAY_PORT=str(self._ministack_port),
+            MINISTACK_REGION=REGION,
+            SFTP_ENABLED="0",
+            IOT_MTLS_ENABLED="0",
+            # No Docker: MiniStack would otherwise find the user's, and manage containers in it.
+            DOCKER_HOST=f"unix://{self.folder}/no-docker.sock",
+        )
+        self._start(
+            "front",
+            [sys.executable, "-m", "sandbox.aws", str(self._aws_port), ministack_url, self.folder / "tasks"],
+            f"{self.aws_url}/_ministack/health",
+            PYTHONPATH=str(ROOT),
+        )

@@ -1,0 +1,122 @@
+"""A CDKTF project that deploys into a sandbox, through the real `cdktf` and Terraform."""
+
+import json
+import os
+import re
+import shlex
+import subprocess
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from sandbox.aws.backend import REGION, Json
+from sandbox.local import DOCKER_HUB_LOGIN, ROOT, TOOLS, Sandbox
+from sandbox.processes import SandboxError, kill_tree
+
+NEWEST_PROVIDER = TOOLS / "conda" / "plugins"
+OLDEST_PROVIDER = TOOLS / "oldest-provider" / "plugins"
+_COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+
+
+def toolchain_environment(folder: Path, mirror: Path = NEWEST_PROVIDER) -> dict[str, str]:
+    """What makes `cdktf` and Terraform use the checkout's tools, and never the network."""
+    config = folder / "terraform.rc"
+    config.write_text(f"provider_installation {{\n  filesystem_mirror {{ path = {json.dumps(str(mirror))} }}\n}}\n")
+    return {
+        "PATH": os.pathsep.join([str(ROOT / ".venv" / "bin"), os.defpath]),
+        "PYTHONPATH": str(ROOT),
+        "CHECKPOINT_DISABLE": "1",
+        "DISABLE_VERSION_CHECK": "1",
+        "NODE_NO_WARNINGS": "1",
+        "TF_CLI_CONFIG_FILE": str(config),
+        # cdktf runs `terraform providers lock`, which ignores the file above.
+        "TF_CLI_ARGS_providers_lock": shlex.quote(f"-fs-mirror={mirror}"),
+        "PREFECT_ECS_CACHE_DIR": str(TOOLS / "cache" / "controller"),
+        "JSII_RUNTIME_PACKAGE_CACHE_ROOT": str(TOOLS / "cache" / "jsii"),
+    }
+
+
+@dataclass(frozen=True)
+class Result:
+    succeeded: bool
+    output: str
+
+    @property
+    def errors(self) -> str:
+        """Terraform's error boxes, on one line."""
+        return " ".join(word for line in re.findall("│(.*)", self.output) for word in line.split())
+
+    def require_success(self) -> "Result":
+        if not self.succeeded:
+            raise SandboxError(f"cdktf failed:\n{self.errors or self.output[-4000:]}")
+        return self
+
+
+class Project:
+    def __init__(self, sandbox: Sandbox, *, app: str = "sandbox.app", mirror: Path = NEWEST_PROVIDER) -> None:
+        self.folder = sandbox.folder / "project"
+        self.folder.mkdir(exist_ok=True)
+        self.stack_folder = self.folder / "cdktf.out" / "stacks" / "production"
+        settings = json.loads((ROOT / "cdktf.json").read_text(encoding="utf-8"))
+        (self.folder / "cdktf.json").write_text(
+            json.dumps(settings | {"app": f"{shlex.quote(sys.executable)} -m {app}"})
+        )
+        self.environment = {
+            **sandbox.environment,
+            **toolchain_environment(self.folder, mirror),
+            "AWS_REGION": REGION,
+            "PREFECT_API_URL": sandbox.prefect_url,
+            "TF_VAR_prefect_auth": sandbox.auth_string,
+            "TF_VAR_docker_hub": DOCKER_HUB_LOGIN,
+        }
+        # The provider's socket goes there, and a socket's path has at most about 100 characters.
+        del self.environment["TMPDIR"]
+
+    def deploy(self, on_line: Callable[[str], None] | None = None) -> Result:
+        return self._run(["cdktf", "deploy", "--auto-approve"], self.folder, on_line)
+
+    def destroy(self) -> Result:
+        return self._run(["cdktf", "destroy", "--auto-approve"], self.folder)
+
+    def plan(self) -> list[Json]:
+        """The changes that a deploy would make."""
+        self._run(["cdktf", "synth"], self.folder).require_success()
+        self._terraform("plan", "-input=false", "-out=plan")
+        changes = json.loads(self._terraform("show", "-json", "plan")).get("resource_changes", [])
+        return [change for change in changes if change["change"]["actions"] != ["no-op"]]
+
+    def state(self) -> Json:
+        return dict(json.loads((self.folder / "terraform.production.tfstate").read_text(encoding="utf-8")))
+
+    def outputs(self) -> Mapping[str, object]:
+        return {name: output["value"] for name, output in self.state()["outputs"].items()}
+
+    def _terraform(self, *arguments: str) -> str:
+        return self._run(["terraform", *arguments], self.stack_folder).require_success().output
+
+    def _run(self, command: list[str], folder: Path, on_line: Callable[[str], None] | None = None) -> Result:
+        lines = []
+        with (
+            (self.folder.parent / "logs" / "cdktf.log").open("a", encoding="utf-8") as log,
+            subprocess.Popen(
+                command,
+                cwd=folder,
+                env=self.environment,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                encoding="utf-8",
+                start_new_session=True,
+            ) as process,
+        ):
+            try:
+                for raw_line in process.stdout or ():
+                    lines.append(line := _COLOUR.sub("", raw_line))
+                    print(line, end="", file=log, flush=True)
+                    if on_line:
+                        on_line(line)
+                process.wait()
+            finally:
+                kill_tree(process)
+        return Result(process.returncode == 0, "".join(lines))

@@ -1,0 +1,48 @@
+"""Deployments and flow runs in the sandbox's Prefect."""
+
+from collections.abc import Sequence
+from uuid import UUID
+
+from prefect.client.orchestration import SyncPrefectClient
+from prefect.client.schemas.filters import FlowRunFilter, FlowRunFilterId, LogFilter, LogFilterFlowRunId
+from prefect.client.schemas.objects import FlowRun
+
+from sandbox.local import ROOT
+from sandbox.processes import wait_for
+
+
+def create_deployment(
+    client: SyncPrefectClient, name: str, pool: str, *, queue: str | None = None, **job_variables: object
+) -> UUID:
+    return client.create_deployment(
+        client.create_flow_from_name("sum-of-squares"),
+        name,
+        work_pool_name=pool,
+        work_queue_name=queue,
+        entrypoint="flows.py:sum_of_squares",
+        pull_steps=[
+            {"prefect.deployments.steps.set_working_directory": {"directory": str(ROOT / "sandbox" / "image")}}
+        ],
+        job_variables=job_variables,
+    )
+
+
+def submit(client: SyncPrefectClient, deployment: UUID, count: int = 1) -> list[UUID]:
+    return [client.create_flow_run_from_deployment(deployment).id for _ in range(count)]
+
+
+def read_runs(client: SyncPrefectClient, ids: Sequence[UUID]) -> list[FlowRun]:
+    return client.read_flow_runs(flow_run_filter=FlowRunFilter(id=FlowRunFilterId(any_=list(ids))))
+
+
+def is_final(run: FlowRun) -> bool:
+    return run.state is not None and run.state.is_final()
+
+
+def wait_until_final(client: SyncPrefectClient, ids: Sequence[UUID], *, seconds: float = 180) -> list[FlowRun]:
+    wait_for("the runs to end", lambda: all(map(is_final, read_runs(client, ids))), seconds=seconds)
+    return read_runs(client, ids)
+
+
+def log_messages(client: SyncPrefectClient, run: UUID) -> list[str]:
+    return [log.message for log in client.read_logs(LogFilter(flow_run_id=LogFilterFlowRunId(any_=[run])))]
