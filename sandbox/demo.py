@@ -5,6 +5,7 @@ import shlex
 import signal
 import time
 from collections import Counter
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from uuid import UUID
 
@@ -49,30 +50,31 @@ class Demo:
                 self._say(f"  {created} resources created")
 
         project.deploy(show).require_success()
-        for name, value in project.outputs().items():
-            self._say(f"  {name} = {value}")
+        outputs = project.outputs()
+        for name in ("work_pools", "image_repository", "egress_addresses"):
+            self._say(f"  {name} = {outputs[f'production_etl_{name}']}")
 
     def _burst(self, sandbox: Sandbox, client: SyncPrefectClient, repository: str) -> bool:
         stand_in = sandbox.push(repository, STAND_IN_TAG)
+        # All due at once, like a nightly schedule.
+        due = datetime.now(UTC) + timedelta(seconds=5)
         real, light = [], []
         for pool, count in _BURST.items():
-            real += runs.submit(client, runs.create_deployment(client, f"{pool}-real", pool))
+            real += runs.submit(client, runs.create_deployment(client, f"{pool}-real", pool), at=due)
             deployment = runs.create_deployment(client, pool, pool, image=stand_in, env={"STAND_IN_SECONDS": "8"})
-            light += runs.submit(client, deployment, count - 1)
+            light += runs.submit(client, deployment, count - 1, at=due)
         self._say(
             f"Submitted {_BURST['cpu-heavy']} runs to cpu-heavy, whose one warm instance holds 3, and "
             f"{_BURST['standard']} to standard. One in each pool runs real flow code; the rest are stand-ins."
         )
         self._watch(sandbox, client, real + light)
-        for id in real:
-            for message in runs.log_messages(client, id):
-                if "squares add up" in message:
-                    self._say(f"A real flow logged: {message}")
         ended = runs.read_runs(client, real + light)
         completed = [run for run in ended if run.state and run.state.is_completed()]
         for run in ended:
             if run not in completed:
                 self._say(f"  {run.name} is {run.state_name}: {run.state and run.state.message}")
+            elif run.id in real:
+                self._say(f"The real flow run {run.name} logged: {runs.wait_for_log(client, run.id, 'add up')}")
         self._say(f"{len(completed)} of {len(real + light)} flow runs completed.")
         return len(completed) == len(real + light)
 
@@ -94,7 +96,7 @@ class Demo:
 
     def _stay_up(self, sandbox: Sandbox, project: Project) -> None:
         shell = self._folder / "shell"
-        settings = project.environment | {"PREFECT_API_AUTH_STRING": sandbox.auth_string}
+        settings = project.environment | {"PREFECT_API_AUTH_STRING": sandbox.auth_string or ""}
         settings["PATH"] += f":{sandbox.environment['PATH']}"
         assignments = " \\\n  ".join(shlex.quote(f"{name}={value}") for name, value in settings.items())
         shell.write_text(

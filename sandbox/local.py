@@ -6,11 +6,10 @@ import sys
 from pathlib import Path
 from typing import Any, Self
 
-import boto3
 import httpx
 from prefect.client.orchestration import SyncPrefectClient
 
-from sandbox.aws.backend import ACCOUNT, REGION, Json
+from sandbox.aws.backend import ACCOUNT, REGION, Backend, Json
 from sandbox.processes import Server, free_port
 
 ROOT = Path(__file__).parent.parent
@@ -24,13 +23,14 @@ DOCKER_HUB_LOGIN = "sandbox:sandbox-token"
 class Sandbox:
     """Everything listens on loopback, and gets an environment with none of the user's credentials in it."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, *, auth_string: str | None = AUTH_STRING) -> None:
         self.folder = folder
-        self.auth_string = AUTH_STRING
+        self.auth_string = auth_string
         self._ministack_port, self._aws_port, self._prefect_port = free_port(), free_port(), free_port()
         self.aws_url = f"http://127.0.0.1:{self._aws_port}"
         self.ui_url = f"http://127.0.0.1:{self._prefect_port}"
         self.prefect_url = f"{self.ui_url}/api"
+        self.backend = Backend(self.aws_url)
         self._servers: dict[str, Server] = {}
         self.environment = {
             "PATH": os.pathsep.join([str(_SANDBOX_BIN), os.defpath]),
@@ -64,9 +64,8 @@ class Sandbox:
         while self._servers:
             self._servers.popitem()[1].stop()
 
-    def aws(self, service: Any, account: str = ACCOUNT) -> Any:
-        session = boto3.Session(aws_access_key_id=account, aws_secret_access_key="dummy", region_name=REGION)
-        return session.client(service, endpoint_url=self.aws_url)
+    def aws(self, service: str, account: str = ACCOUNT) -> Any:
+        return self.backend.client(service, account)
 
     def prefect(self) -> SyncPrefectClient:
         return SyncPrefectClient(self.prefect_url, auth_string=self.auth_string, httpx_settings={"trust_env": False})
@@ -122,18 +121,17 @@ class Sandbox:
             f"{self.prefect_url}/health",
             PREFECT_HOME=str(self.folder / "prefect"),
             PREFECT_API_URL=self.prefect_url,
-            PREFECT_API_AUTH_STRING=self.auth_string,
-            PREFECT_SERVER_API_AUTH_STRING=self.auth_string,
             PREFECT_SERVER_CSRF_PROTECTION_ENABLED="true",
             PREFECT_SERVER_ANALYTICS_ENABLED="false",
             PREFECT_SERVER_UI_STATIC_DIRECTORY=str(self.folder / "prefect-ui"),
+            **({"PREFECT_SERVER_API_AUTH_STRING": self.auth_string} if self.auth_string else {}),
         )
 
     def _start_aws(self) -> None:
         ministack_url = f"http://127.0.0.1:{self._ministack_port}"
         self._start(
             "ministack",
-            [_SANDBOX_BIN / "ministack"],
+            [_SANDBOX_BIN / "python", "-P", ROOT / "sandbox" / "run_ministack.py"],
             f"{ministack_url}/_ministack/health",
             BIND_HOST="127.0.0.1",
             GATEWAY_PORT=str(self._ministack_port),

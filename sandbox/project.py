@@ -27,6 +27,8 @@ def toolchain_environment(folder: Path, mirror: Path = NEWEST_PROVIDER) -> dict[
         "PATH": os.pathsep.join([str(ROOT / ".venv" / "bin"), os.defpath]),
         "PYTHONPATH": str(ROOT),
         "CHECKPOINT_DISABLE": "1",
+        # Turns off cdktf's spinner and questions.
+        "CI": "1",
         "DISABLE_VERSION_CHECK": "1",
         "NODE_NO_WARNINGS": "1",
         "TF_CLI_CONFIG_FILE": str(config),
@@ -67,7 +69,7 @@ class Project:
             **toolchain_environment(self.folder, mirror),
             "AWS_REGION": REGION,
             "PREFECT_API_URL": sandbox.prefect_url,
-            "TF_VAR_prefect_auth": sandbox.auth_string,
+            "TF_VAR_prefect_auth": sandbox.auth_string or "",
             "TF_VAR_docker_hub": DOCKER_HUB_LOGIN,
         }
         # The provider's socket goes there, and a socket's path has at most about 100 characters.

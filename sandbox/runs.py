@@ -1,11 +1,13 @@
 """Deployments and flow runs in the sandbox's Prefect."""
 
 from collections.abc import Sequence
+from datetime import datetime
 from uuid import UUID
 
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.filters import FlowRunFilter, FlowRunFilterId, LogFilter, LogFilterFlowRunId
-from prefect.client.schemas.objects import FlowRun
+from prefect.client.schemas.objects import FlowRun, State
+from prefect.states import Scheduled
 
 from sandbox.local import ROOT
 from sandbox.processes import wait_for
@@ -27,8 +29,9 @@ def create_deployment(
     )
 
 
-def submit(client: SyncPrefectClient, deployment: UUID, count: int = 1) -> list[UUID]:
-    return [client.create_flow_run_from_deployment(deployment).id for _ in range(count)]
+def submit(client: SyncPrefectClient, deployment: UUID, count: int = 1, *, at: datetime | None = None) -> list[UUID]:
+    states: list[State[None]] = [Scheduled(scheduled_time=at) for _ in range(count)]
+    return [client.create_flow_run_from_deployment(deployment, state=state).id for state in states]
 
 
 def read_runs(client: SyncPrefectClient, ids: Sequence[UUID]) -> list[FlowRun]:
@@ -44,5 +47,11 @@ def wait_until_final(client: SyncPrefectClient, ids: Sequence[UUID], *, seconds:
     return read_runs(client, ids)
 
 
-def log_messages(client: SyncPrefectClient, run: UUID) -> list[str]:
-    return [log.message for log in client.read_logs(LogFilter(flow_run_id=LogFilterFlowRunId(any_=[run])))]
+def wait_for_log(client: SyncPrefectClient, run: UUID, text: str) -> str:
+    """The run's first log message that holds `text`. Logs are sent in batches, some after the run has ended."""
+
+    def find() -> str | None:
+        logs = client.read_logs(LogFilter(flow_run_id=LogFilterFlowRunId(any_=[run])))
+        return next((log.message for log in logs if text in log.message), None)
+
+    return wait_for(f"run {run} to log {text!r}", find, seconds=60)

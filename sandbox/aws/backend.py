@@ -52,4 +52,6 @@ class Backend:
 
     def publish(self, detail_type: str, resource: str, detail: Json) -> None:
         entry = {"Source": "aws.ecs", "DetailType": detail_type, "Resources": [resource], "Detail": json.dumps(detail)}
-        self.client("events").put_events(Entries=[entry])
+        (result,) = self.client("events").put_events(Entries=[entry])["Entries"]
+        if "ErrorCode" in result:
+            raise AwsError(result["ErrorCode"], result["ErrorMessage"])

@@ -1,22 +1,82 @@
-"""Makes MiniStack answer as AWS does, where the difference would show as a false diff."""
+"""Makes MiniStack answer as AWS does, where the difference would show as a false diff or stop a deploy."""
 
+import base64
+import io
 import json
+import platform
+import re
+from urllib.parse import parse_qsl
+from xml.sax.saxutils import escape
+from zipfile import ZipFile
 
 from sandbox.aws.backend import REGION, Json
 
 _AMI_PARAMETERS = "/aws/service/ecs/optimized-ami/amazon-linux-2023/"
+_CAN_LOAD_LAMBDA_WHEELS = (platform.system(), platform.machine()) == ("Linux", "x86_64")
 
 
 class Mends:
+    def __init__(self) -> None:
+        self._forgotten: dict[str, str] = {}
+        """For each id, the XML of settings that MiniStack accepted and did not keep."""
+
     def answer(self, action: str, body: bytes) -> Json | None:
         if action == "GetParameter" and (name := json.loads(body)["Name"]).startswith(_AMI_PARAMETERS):
-            parameter_arn = f"arn:aws:ssm:{REGION}::parameter{name}"
-            ami = {"Name": name, "ARN": parameter_arn, "Type": "String", "Value": "ami-0ec5ec5ec5ec5ec50", "Version": 1}
-            return {"Parameter": ami}
+            found = {"Name": name, "ARN": f"arn:aws:ssm:{REGION}::parameter{name}", "Type": "String", "Version": 1}
+            return {"Parameter": {**found, "Value": "ami-0ec5ec5ec5ec5ec50"}}
         return None
 
     def request(self, path: str, body: bytes) -> bytes:
+        if body.startswith(b"Action=AuthorizeSecurityGroup"):
+            # MiniStack drops a rule's prefix list, but keeps any text as its range.
+            return body.replace(b"PrefixListIds.1.PrefixListId", b"IpRanges.1.CidrIp").replace(
+                b"PrefixListIds.1.", b"IpRanges.1."
+            )
+        if not _CAN_LOAD_LAMBDA_WHEELS and body and re.fullmatch(r"/[\d-]+/layers/[^/]+/versions", path):
+            # MiniStack runs functions on this machine's Python, which then finds the sandbox's own Prefect.
+            ZipFile(empty := io.BytesIO(), "w").close()
+            content = {"ZipFile": base64.b64encode(empty.getvalue()).decode()}
+            return json.dumps(json.loads(body) | {"Content": content}).encode()
         return body
 
     def reply(self, request: bytes, reply: bytes) -> bytes:
-        return reply
+        if not request.startswith(b"Action="):
+            return reply
+        sent, text = dict(parse_qsl(request.decode())), reply.decode()
+        if keep := _FORGOTTEN.get(sent["Action"]):
+            self._forgotten[re.findall(r"\b(?:fl|vpce|lt)-[0-9a-f]+", text)[0]] = keep(sent)
+        text = re.sub(r"<cidrIpv4>(pl-\w+)</cidrIpv4>", r"<prefixListId>\1</prefixListId>", text)
+        text = re.sub(
+            r"<(flowLogId|vpcEndpointId)>([^<]+)</\1>", lambda id: id[0] + self._forgotten.get(id[2], ""), text
+        )
+        if sent["Action"] == "DescribeLaunchTemplateVersions":
+            kept = self._forgotten.get(sent.get("LaunchTemplateId", ""), "")
+            text = re.sub(r"<groupSet><item>([^<]+)</item>", rf"{kept}<groupSet><groupId>\1</groupId>", text)
+        return text.encode()
+
+
+def _element(name: str, value: str | None) -> str:
+    return "" if value is None else f"<{name}>{escape(value)}</{name}>"
+
+
+def _flow_log(sent: dict[str, str]) -> str:
+    keys = [name for name in sent if re.fullmatch(r"TagSpecification\.1\.Tag\.\d+\.Key", name)]
+    tags = [_element("key", sent[key]) + _element("value", sent[key.replace("Key", "Value")]) for key in keys]
+    return (
+        _element("deliverLogsPermissionArn", sent.get("DeliverLogsPermissionArn"))
+        + _element("maxAggregationInterval", sent.get("MaxAggregationInterval"))
+        + f"<tagSet>{''.join(f'<item>{tag}</item>' for tag in tags)}</tagSet>"
+    )
+
+
+def _endpoint(sent: dict[str, str]) -> str:
+    groups = [_element("groupId", value) for name, value in sent.items() if name.startswith("SecurityGroupId.")]
+    items = "".join(f"<item>{group}</item>" for group in groups)
+    return _element("privateDnsEnabled", sent.get("PrivateDnsEnabled")) + f"<groupSet>{items}</groupSet>"
+
+
+def _launch_template(sent: dict[str, str]) -> str:
+    return _element("deleteOnTermination", sent.get("LaunchTemplateData.NetworkInterface.1.DeleteOnTermination"))
+
+
+_FORGOTTEN = {"CreateFlowLogs": _flow_log, "CreateVpcEndpoint": _endpoint, "CreateLaunchTemplate": _launch_template}

@@ -22,7 +22,7 @@ def shorten(name: str, limit: int) -> str:
 def name_from_path(path: str) -> str:
     """Turn a construct path such as `Data/etl` into a deployment name."""
     name = "-".join(re.findall(r"[a-z0-9]+", path.lower()))
-    return shorten(name if name[:1].isalpha() else f"flows-{name}".rstrip("-"), MAX_DEPLOYMENT_NAME)
+    return shorten(name if name[:1].isalpha() and len(name) > 1 else f"flows-{name}".rstrip("-"), MAX_DEPLOYMENT_NAME)
 
 
 def require_deployment_name(name: str) -> str:

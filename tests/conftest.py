@@ -1,0 +1,13 @@
+import os
+
+from hypothesis import settings
+
+from sandbox.local import ROOT, TOOLS
+
+settings.register_profile("seeded", derandomize=True, max_examples=150, deadline=None, database=None)
+settings.load_profile("seeded")
+
+# So that a bare `pytest` uses what `make setup` installed.
+os.environ["PATH"] = os.pathsep.join([str(ROOT / ".venv" / "bin"), os.environ["PATH"]])
+os.environ.setdefault("PREFECT_ECS_CACHE_DIR", str(TOOLS / "cache" / "controller"))
+os.environ.update(AWS_EC2_METADATA_DISABLED="true", CHECKPOINT_DISABLE="1", DO_NOT_TRACK="1", NODE_NO_WARNINGS="1")

@@ -1,0 +1,28 @@
+import pytest
+
+from sandbox.local import Sandbox
+from tests.deployed.local_controller import LocalController
+
+
+@pytest.fixture(scope="package")
+def sandbox(tmp_path_factory):
+    with Sandbox(tmp_path_factory.mktemp("sandbox")) as started:
+        yield started
+
+
+@pytest.fixture
+def client(sandbox):
+    with sandbox.prefect() as connected:
+        yield connected
+
+
+@pytest.fixture
+def controller(sandbox, monkeypatch):
+    """The Lambda's handler in this process, with a table and a name of its own."""
+    for name, value in sandbox.environment.items():
+        if name.startswith("AWS_"):
+            monkeypatch.setenv(name, value)
+    for name in ("AWS_PROFILE", "AWS_SESSION_TOKEN"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("AWS_DEFAULT_REGION", "eu-west-1")
+    return LocalController(sandbox, monkeypatch)

@@ -1,0 +1,96 @@
+import json
+import uuid
+from dataclasses import asdict, replace
+from types import SimpleNamespace
+
+from cdktf_prefect_ecs import Pool
+from cdktf_prefect_ecs.controller.handler import handle
+from cdktf_prefect_ecs.controller.store import Store
+from cdktf_prefect_ecs.spec.job_template import Placement, base_job_template
+from cdktf_prefect_ecs.spec.requests import Connection, DesiredPool, PoolGate, Request, counter_of
+
+PLACEMENT = Placement(
+    region="eu-west-1",
+    cluster_arn="cluster",
+    provider_weights={"FARGATE": 1},
+    subnet_ids=["subnet-1"],
+    security_group_id="sg-1",
+    execution_role_arn="execution",
+    task_role_arn="task",
+    log_configuration={"logDriver": "awslogs"},
+    secrets={},
+    stop_seconds=5,
+)
+
+
+class LocalController:
+    """Calls the handler with the events that Terraform sends."""
+
+    def __init__(self, sandbox, monkeypatch):
+        self.sandbox, self.monkeypatch = sandbox, monkeypatch
+        self.name = f"test-{uuid.uuid4().hex[:8]}"
+        self.owner = f"000000000000/eu-west-1/{self.name}"
+        self.connection = self.connection_with(sandbox.auth_string)
+        self.store = Store(sandbox.aws("dynamodb"), self.name)
+        self.cluster_arn = sandbox.aws("ecs").create_cluster(clusterName=self.name)["cluster"]["clusterArn"]
+        self._create_table()
+
+    def connection_with(self, secret_value):
+        arn = self.sandbox.aws("secretsmanager").create_secret(Name=uuid.uuid4().hex, SecretString=secret_value)["ARN"]
+        return Connection(
+            url=self.sandbox.prefect_url,
+            setting="PREFECT_API_AUTH_STRING",
+            secret_arn=arn,
+            how_to_replace_secret="Replace it.",
+        )
+
+    def pool(self, **changes):
+        template = base_job_template(Pool(self.name), image="image", placement=PLACEMENT)
+        return replace(DesiredPool(name=self.name, description="Ours", limit=5, job_template=template), **changes)
+
+    def gate(self, **changes):
+        return replace(
+            PoolGate(name=self.name, cluster_arn=self.cluster_arn, settle_seconds=0, drain_seconds=0), **changes
+        )
+
+    def create(self, subject, **fields):
+        return self._call("create", subject, fields)
+
+    def update(self, subject, **fields):
+        return self._call("update", subject, fields)
+
+    def delete(self, subject, **fields):
+        return self._call("delete", subject, fields)
+
+    def sweep(self):
+        return self.send({"sweep": True})
+
+    def unfinished(self, key):
+        item = self.sandbox.aws("dynamodb").get_item(TableName=self._table, Key={"key": {"S": "unfinished"}})["Item"]
+        return int(item.get(counter_of(key), {"N": "0"})["N"])
+
+    def lose_table(self):
+        """As after a destroy and a new deploy."""
+        self.sandbox.aws("dynamodb").delete_table(TableName=self._table)
+        self._create_table()
+
+    def send(self, event):
+        for name, value in {"DEPLOYMENT": self.name, "OWNER": self.owner, "IAM_PROPAGATION_SECONDS": "0"}.items():
+            self.monkeypatch.setenv(name, value)
+        return handle(json.loads(json.dumps(event)), SimpleNamespace(get_remaining_time_in_millis=lambda: 62_000))
+
+    def _call(self, action, subject, fields):
+        request = Request(**{"subject": subject, "connection": self.connection, **fields})
+        return self.send({**asdict(request), "tf": {"action": action, "prev_input": None}})["outcome"]
+
+    @property
+    def _table(self):
+        return f"{self.name}-controller"
+
+    def _create_table(self):
+        self.sandbox.aws("dynamodb").create_table(
+            TableName=self._table,
+            KeySchema=[{"AttributeName": "key", "KeyType": "HASH"}],
+            AttributeDefinitions=[{"AttributeName": "key", "AttributeType": "S"}],
+            BillingMode="PAY_PER_REQUEST",
+        )

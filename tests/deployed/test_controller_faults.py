@@ -1,0 +1,123 @@
+import time
+from dataclasses import asdict, replace
+
+import pytest
+
+from cdktf_prefect_ecs.controller.store import RemovalOverride
+from cdktf_prefect_ecs.errors import OperationError
+from cdktf_prefect_ecs.spec.requests import Connection, ConnectionCheck, DesiredLimit, ImageToWarm, Request
+from sandbox.processes import free_port
+
+pytestmark = pytest.mark.sandbox
+
+CHECK = ConnectionCheck(revision="1")
+
+
+def nowhere(controller):
+    return replace(controller.connection, url=f"http://127.0.0.1:{free_port()}/api")
+
+
+def test_unreachable_api_is_named_with_the_next_step(controller):
+    with pytest.raises(OperationError, match=r"/api is unreachable.*private=True.*run the same command again"):
+        controller.create(CHECK, connection=nowhere(controller))
+
+
+def test_wrong_credentials_are_named_but_not_shown(controller):
+    with pytest.raises(OperationError, match=r"rejected the auth string \(HTTP 401\)\. Replace it\.") as raised:
+        controller.create(CHECK, connection=controller.connection_with("admin:hunter2"))
+    assert "hunter2" not in str(raised.value)
+
+
+def test_missing_credentials_are_told_from_wrong_ones(controller):
+    with pytest.raises(OperationError, match="needs credentials"):
+        controller.create(CHECK, connection=Connection(url=controller.connection.url))
+
+
+@pytest.mark.parametrize("value", ["admin:hunter2\n", '{"key": "hunter2"}', "admin:hun\nter2"])
+def test_secret_that_tasks_could_not_use_is_refused(controller, value):
+    with pytest.raises(OperationError, match="must hold the bare PREFECT_API_AUTH_STRING") as raised:
+        controller.create(CHECK, connection=controller.connection_with(value))
+    assert "ter2" not in str(raised.value)
+
+
+@pytest.mark.parametrize("path", ["/api/v2", "/dashboard"])
+def test_wrong_address_is_not_taken_for_an_empty_workspace(controller, sandbox, path):
+    with pytest.raises(OperationError, match="is not a Prefect API"):
+        controller.delete(controller.pool(), connection=replace(controller.connection, url=sandbox.ui_url + path))
+
+
+def test_only_failed_updates_are_counted(controller):
+    key = f"pool/{controller.name}"
+    controller.create(controller.pool())
+    controller.update(controller.pool(limit=6))
+    assert controller.unfinished(key) == 0
+    for expected in (1, 2):
+        with pytest.raises(OperationError):
+            controller.update(controller.pool(limit=7), connection=nowhere(controller))
+        assert controller.unfinished(key) == expected
+    controller.update(controller.pool(limit=7))
+    assert controller.unfinished(key) == 2
+
+
+def test_removal_goes_on_without_prefect_only_when_allowed(controller):
+    gone = {"connection": nowhere(controller)}
+    with pytest.raises(OperationError, match=f"allow-removal {controller.name} --without-prefect"):
+        controller.delete(controller.gate(), **gone)
+    controller.store.allow_removal(RemovalOverride(without_prefect=True), seconds=600)
+    assert controller.delete(controller.gate(), **gone) == "left in Prefect"
+
+
+def test_sweep_repairs_the_rest_when_one_object_cannot_be(controller, client):
+    first, second = (DesiredLimit(name=f"{controller.name}-{letter}", limit=3) for letter in "ab")
+    for limit in (first, second):
+        controller.create(limit)
+        client.delete_global_concurrency_limit_by_name(limit.name)
+    client.upsert_global_concurrency_limit_by_name(first.name, 99)
+    with pytest.raises(OperationError, match=f"could not repair limit/{first.name}"):
+        controller.sweep()
+    assert [client.read_global_concurrency_limit_by_name(each.name).limit for each in (first, second)] == [99, 3]
+
+
+def test_held_lock_keeps_others_out_until_it_lapses(controller):
+    controller.create(controller.pool())
+    key = f"pool/{controller.name}"
+    with controller.store.lock(key, until=time.time() + 600):
+        assert controller.sweep() == {key: "busy"}
+        with pytest.raises(OperationError, match="Another deploy"):
+            controller.update(controller.pool(limit=6))
+    with controller.store.lock(key, until=time.time() - 10):
+        assert controller.update(controller.pool(limit=6)) == "updated"
+
+
+def test_request_of_a_newer_release_is_refused(controller):
+    with pytest.raises(OperationError, match="newer release"):
+        controller.send(asdict(Request(subject=CHECK, connection=controller.connection, format=2)))
+
+
+class TestWarming:
+    @pytest.fixture
+    def quay(self, controller, sandbox):
+        prefix = f"{controller.name}/quay"
+        sandbox.aws("ecr").create_pull_through_cache_rule(ecrRepositoryPrefix=prefix, upstreamRegistryUrl="quay.io")
+        self.published = sandbox.publish_upstream("quay.io", "team/intel", "1", architectures=["amd64"])
+        return ImageToWarm(
+            name="quay.io/team/intel:1", prefix=prefix, architecture="x86_64", wait_seconds=30, must_finish=True
+        )
+
+    def test_waits_for_the_import(self, controller, quay):
+        assert controller.create(replace(quay, name=f"{quay.name}@{self.published['digest']}")) == "cached"
+
+    def test_unfinished_import_fails_only_where_tasks_have_no_internet(self, controller, quay):
+        with pytest.raises(OperationError, match="import is still running"):
+            controller.create(replace(quay, wait_seconds=0))
+        controller.sandbox.publish_upstream("quay.io", "team/intel", "2")
+        slow = replace(quay, name="quay.io/team/intel:2", wait_seconds=0, must_finish=False)
+        assert controller.create(slow) == "importing"
+
+    def test_image_for_another_architecture_is_refused(self, controller, quay):
+        with pytest.raises(OperationError, match="no linux/arm64 variant"):
+            controller.create(replace(quay, architecture="arm64"))
+
+    def test_digest_that_upstream_lacks_is_refused(self, controller, quay):
+        with pytest.raises(OperationError, match="was not found"):
+            controller.create(replace(quay, name=f"{quay.name}@sha256:{'0' * 64}"))

@@ -1,0 +1,215 @@
+"""One deployment's life, in order: each test starts from what the one before it left."""
+
+import json
+import zipfile
+
+import pytest
+from prefect.exceptions import ObjectNotFound, PrefectHTTPStatusError
+
+from sandbox import runs
+from sandbox.aws.containers import STAND_IN_TAG
+from sandbox.local import DOCKER_HUB_LOGIN
+from sandbox.processes import wait_for
+from sandbox.project import Project
+from tests.apps.production import AWKWARD_TEXT
+from tests.helpers import NAME, REPOSITORY, STAND_IN, addresses, cli, container_of, edit, files_holding, request_for
+
+pytestmark = pytest.mark.sandbox
+
+CACHE = f"000000000000.dkr.ecr.eu-west-1.amazonaws.com/{NAME}/docker-hub"
+
+
+@pytest.fixture(scope="module")
+def project(sandbox):
+    project = Project(sandbox, app="tests.apps.production")
+    project.deploy().require_success()
+    sandbox.push(REPOSITORY, STAND_IN_TAG)
+    return project
+
+
+def resources(project, type):
+    found = [resource for resource in project.state()["resources"] if resource["type"] == type]
+    return {resource["name"]: resource["instances"][0]["attributes"] for resource in found}
+
+
+def test_second_plan_is_empty(project):
+    assert addresses(project.plan()) == {}
+
+
+def test_prefect_has_what_was_declared(project, client):
+    assert client.read_work_pool("standard").concurrency_limit == 20
+    assert client.read_work_pool("cpu-heavy").concurrency_limit == 18
+    queues = {queue.name: (queue.priority, queue.concurrency_limit) for queue in client.read_work_queues("standard")}
+    assert queues == {"default": (1, None), "backfill": (2, 5)}
+    assert client.read_concurrency_limit_by_tag("warehouse").concurrency_limit == 4
+    assert len(client.read_automations_by_name("Note ${crashes}")) == 1
+
+
+def test_users_text_reaches_prefect_as_text(project, client):
+    assert client.read_work_pool("standard").description.startswith(AWKWARD_TEXT)
+
+
+def test_workers_are_online_and_their_image_is_cached(project, sandbox, client):
+    for pool in ("standard", "cpu-heavy"):
+        assert [worker.status.value for worker in client.read_workers_for_work_pool(pool)] == ["ONLINE"]
+    repository = f"{NAME}/docker-hub/prefecthq/prefect-aws"
+    assert sandbox.aws("ecr").describe_images(repositoryName=repository)["imageDetails"]
+    assert "untagged" in sandbox.aws("ecr").get_lifecycle_policy(repositoryName=repository)["lifecyclePolicyText"]
+
+
+def test_outputs_say_what_to_do_next(project):
+    outputs = project.outputs()
+    assert outputs["production_etl_work_pools"] == ["standard", "cpu-heavy"]
+    assert outputs["production_etl_image_repository"] == REPOSITORY
+    assert outputs["production_etl_cache_prefixes"]["docker-hub"] == CACHE
+    assert len(set(outputs["production_etl_egress_addresses"])) == 3
+
+
+@pytest.mark.parametrize(("pool", "provider"), [("standard", "FARGATE"), ("cpu-heavy", f"hosts-{NAME}-cpu-heavy-")])
+def test_real_flow_completes_through_a_safe_request(project, sandbox, client, pool, provider):
+    (run,) = runs.wait_until_final(client, runs.submit(client, runs.create_deployment(client, f"real-{pool}", pool)))
+    assert run.state_name == "Completed"
+    assert runs.wait_for_log(client, run.id, "add up") == "The first 3 squares add up to 14."
+
+    request = request_for(sandbox, run.id)
+    assert "launchType" not in request
+    (strategy,) = request["capacityProviderStrategy"]
+    assert strategy["capacityProvider"].startswith(provider)
+    network = request["networkConfiguration"]["awsvpcConfiguration"]
+    private = {subnet["id"] for name, subnet in resources(project, "aws_subnet").items() if "private" in name}
+    assert (set(network["subnets"]), network["assignPublicIp"]) == (private, "DISABLED")
+
+    container = container_of(sandbox, request)
+    assert container["image"].startswith(f"{CACHE}/prefecthq/prefect-aws:")
+    assert container["logConfiguration"]["options"]["awslogs-group"] == f"/prefect-ecs/{NAME}/flows"
+    assert [secret["name"] for secret in container["secrets"]] == ["PREFECT_API_AUTH_STRING"]
+    assert sandbox.auth_string not in json.dumps([request, container])
+    assert "PREFECT_HOME" not in json.dumps(request)
+
+
+def test_workers_role_covers_the_family_that_it_really_registers(project, sandbox, client):
+    (run,) = runs.wait_until_final(
+        client, runs.submit(client, runs.create_deployment(client, "family", "standard", image=STAND_IN))
+    )
+    backend, definition = sandbox.backend, request_for(sandbox, run.id)["taskDefinition"]
+    assert backend.allows(f"{NAME}-standard-worker-eu-west-1", "ecs:RunTask", definition)
+    assert not backend.allows(f"{NAME}-cpu-heavy-worker-eu-west-1", "ecs:RunTask", definition)
+
+
+def test_deployment_brings_its_own_image_size_and_environment(project, sandbox, client):
+    variables = {"image": STAND_IN, "cpu": 512, "memory": 1024, "env.COLOUR": "teal"}
+    deployment = runs.create_deployment(client, "own", "standard", queue="backfill", **variables)
+    (run,) = runs.wait_until_final(client, runs.submit(client, deployment))
+    request = request_for(sandbox, run.id)
+    assert run.state_name == "Completed"
+    assert container_of(sandbox, request)["image"] == STAND_IN
+    assert (request["overrides"]["cpu"], request["overrides"]["memory"]) == ("512", "1024")
+    assert {"name": "COLOUR", "value": "teal"} in request["overrides"]["containerOverrides"][0]["environment"]
+
+
+@pytest.mark.parametrize("variables", [{"cluster": "other"}, {"task_role_arn": "admin"}, {"memory": 4096}])
+def test_deployment_cannot_move_or_outgrow_its_pool(project, client, variables):
+    with pytest.raises(PrefectHTTPStatusError, match="422"):
+        runs.create_deployment(client, "refused", "standard", **variables)
+
+
+def test_burst_beyond_the_warm_instance_waits_and_completes(project, sandbox, client):
+    deployment = runs.create_deployment(client, "burst", "cpu-heavy", image=STAND_IN, env={"STAND_IN_SECONDS": "10"})
+    ended = runs.wait_until_final(client, runs.submit(client, deployment, 10))
+    assert [run.state_name for run in ended] == ["Completed"] * 10
+    assert len(sandbox.aws("ecs").list_container_instances(cluster=NAME)["containerInstanceArns"]) > 1
+
+
+def test_observer_hears_of_a_task_that_cannot_start(project, client):
+    deployment = runs.create_deployment(client, "missing", "standard", image=f"{REPOSITORY}:never-pushed")
+    (run,) = runs.wait_until_final(client, runs.submit(client, deployment))
+    assert run.state.is_crashed()
+
+
+def test_cli_prints_and_warms_a_cached_name(project, sandbox):
+    result = cli(project, "image", "python:3.12", "--deployment", NAME)
+    assert (result.returncode, result.stdout) == (0, f"{CACHE}/library/python:3.12\n")
+    stored = sandbox.aws("ecr").describe_images(repositoryName=f"{NAME}/docker-hub/library/python")["imageDetails"]
+    assert ["3.12"] in [image.get("imageTags") for image in stored]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "code", "message"),
+    [
+        (["image", "python:9.99", "--deployment", NAME], 1, "python:9.99 was not found"),
+        (["image", "ghcr.io/team/flows:1", "--deployment", NAME], 1, "has no cache of ghcr.io"),
+        (["image", "registry.example.com/flows:1"], 2, "not one of the cached registries"),
+        (["image", "Python:3.12"], 2, "is not an image name"),
+        (["allow-removal", "no-such", "--stop-flows"], 1, "no deployment named 'no-such'"),
+        (["allow-removal", NAME], 2, "Say what to allow"),
+    ],
+)
+def test_cli_explains_what_it_cannot_do(project, arguments, code, message):
+    result = cli(project, *arguments)
+    assert (result.returncode, result.stdout) == (code, "")
+    assert message in result.stderr
+    assert "Traceback" not in result.stderr
+
+
+def test_no_secret_is_in_state_synth_output_plan_or_logs(project, sandbox):
+    project.plan()
+    with zipfile.ZipFile(project.stack_folder / "plan") as plan:
+        plan.extractall(project.folder / "unpacked-plan")
+    for secret in (sandbox.auth_string, DOCKER_HUB_LOGIN.partition(":")[2]):
+        for folder in (project.folder, sandbox.folder / "logs", sandbox.folder / "tasks"):
+            assert files_holding(folder, secret) == []
+
+
+def test_scheduled_sweep_repairs_drift(project, client):
+    client.delete_concurrency_limit_by_tag("warehouse")
+    wait_for(
+        "the sweep", lambda: any(limit.name == "tag:warehouse" for limit in client.read_global_concurrency_limits())
+    )
+    assert client.read_concurrency_limit_by_tag("warehouse").concurrency_limit == 4
+
+
+def test_changed_limit_is_updated_in_place(project, client):
+    before = client.read_work_pool("standard")
+    edit(project, standard={"concurrency_limit": 7})
+    changes = project.plan()
+    assert addresses(changes) == {
+        "aws_lambda_invocation.etl_pool-standard_prefect": ["update"],
+        "terraform_data.etl_pool-standard_figures": ["update"],
+    }
+    (figures,) = [change["change"] for change in changes if change["type"] == "terraform_data"]
+    assert [figures[side]["input"]["concurrency_limit"] for side in ("before", "after")] == [20, 7]
+    project.deploy().require_success()
+    after = client.read_work_pool("standard")
+    assert (after.id, after.concurrency_limit) == (before.id, 7)
+
+
+def test_removed_pool_goes_with_its_hosts_and_leaves_the_other(project, sandbox, client):
+    for deployment in client.read_deployments():
+        if deployment.work_pool_name == "cpu-heavy":
+            client.delete_deployment(deployment.id)
+    edit(project, standard={"concurrency_limit": 7}, remove=["cpu-heavy"])
+    project.deploy().require_success()
+
+    with pytest.raises(ObjectNotFound):
+        client.read_work_pool("cpu-heavy")
+    assert sandbox.aws("autoscaling").describe_auto_scaling_groups()["AutoScalingGroups"] == []
+    assert not any("ecs-agent" in name for name in resources(project, "aws_vpc_endpoint"))
+    deployment = runs.create_deployment(client, "after-removal", "standard", image=STAND_IN)
+    assert [run.state_name for run in runs.wait_until_final(client, runs.submit(client, deployment))] == ["Completed"]
+    assert addresses(project.plan()) == {}
+
+
+def test_destroy_leaves_nothing(project, sandbox, client):
+    for deployment in client.read_deployments():
+        if deployment.work_pool_name == "standard":
+            client.delete_deployment(deployment.id)
+    sandbox.aws("ecr").batch_delete_image(repositoryName=f"{NAME}/flows", imageIds=[{"imageTag": STAND_IN_TAG}])
+    project.destroy().require_success()
+
+    assert project.state()["resources"] == []
+    assert "standard" not in [pool.name for pool in client.read_work_pools()]
+    assert client.read_automations_by_name("Note ${crashes}") == []
+    with pytest.raises(ObjectNotFound):
+        client.read_concurrency_limit_by_tag("warehouse")
+    assert sandbox.aws("iam").list_roles()["Roles"] == []
+    assert sandbox.aws("logs").describe_log_groups(logGroupNamePrefix="/prefect-ecs/")["logGroups"] == []

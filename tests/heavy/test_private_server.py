@@ -1,0 +1,81 @@
+"""The private-server example, in order: deploy, run images from three sources, destroy with Prefect gone."""
+
+import json
+
+import pytest
+
+from sandbox import runs
+from sandbox.aws.containers import STAND_IN_TAG
+from sandbox.local import Sandbox
+from sandbox.project import Project
+from tests.helpers import NAME, REPOSITORY, addresses, cli, container_of, request_for
+
+pytestmark = pytest.mark.heavy
+
+API_KEY = "pnu_sandboxkey0123456789"
+OTHER_ACCOUNT = "111122223333"
+
+
+@pytest.fixture(scope="module")
+def sandbox(tmp_path_factory):
+    # With authentication off, the server lets a Cloud-style key through.
+    with Sandbox(tmp_path_factory.mktemp("private"), auth_string=None) as started:
+        yield started
+
+
+@pytest.fixture(scope="module")
+def project(sandbox):
+    sandbox.require_login("ghcr.io", "octo:ghcr-token")
+    sandbox.publish_upstream("ghcr.io", "example/flows", "1.0")
+    project = Project(sandbox, app="tests.apps.private_server")
+    project.environment.update(
+        KEY_ARN=sandbox.aws("secretsmanager").create_secret(Name="prefect-key", SecretString=API_KEY)["ARN"],
+        TF_VAR_ghcr='{"username": "octo", "accessToken": "ghcr-token"}',
+    )
+    project.deploy().require_success()
+    return project
+
+
+def in_other_account(sandbox, repository):
+    sandbox.aws("ecr", OTHER_ACCOUNT).create_repository(repositoryName=repository)
+    return sandbox.push(f"{OTHER_ACCOUNT}.dkr.ecr.eu-west-1.amazonaws.com/{repository}", STAND_IN_TAG)
+
+
+def test_second_plan_is_empty(project):
+    assert addresses(project.plan()) == {}
+
+
+def test_one_pool_runs_images_from_our_repository_another_account_and_private_ghcr(project, sandbox):
+    images = {
+        "ghcr": {},
+        "own": {"image": sandbox.push(REPOSITORY, STAND_IN_TAG)},
+        "shared": {"image": in_other_account(sandbox, "shared/reports")},
+        "not-listed": {"image": in_other_account(sandbox, "payroll")},
+    }
+    with sandbox.prefect() as client:
+        ids = {
+            name: runs.submit(client, runs.create_deployment(client, name, "spot", **images[name]))[0]
+            for name in images
+        }
+        runs.wait_until_final(client, list(ids.values()))
+        ended = {name: client.read_flow_run(id).state_name for name, id in ids.items()}
+    assert ended == {"ghcr": "Completed", "own": "Completed", "shared": "Completed", "not-listed": "Crashed"}
+
+    request = request_for(sandbox, ids["ghcr"])
+    container = container_of(sandbox, request)
+    assert container["image"].endswith(f"/{NAME}/ghcr/example/flows:1.0")
+    weights = {item["capacityProvider"]: item["weight"] for item in request["capacityProviderStrategy"]}
+    assert weights == {"FARGATE_SPOT": 75, "FARGATE": 25}
+    assert container["secrets"] == [{"name": "PREFECT_API_KEY", "valueFrom": project.environment["KEY_ARN"]}]
+    assert API_KEY not in json.dumps([sandbox.run_task_requests(), container, project.state()])
+
+
+def test_destroy_finishes_without_prefect_once_allowed(project, sandbox):
+    sandbox.aws("ecr").batch_delete_image(repositoryName=f"{NAME}/flows", imageIds=[{"imageTag": STAND_IN_TAG}])
+    sandbox.stop_prefect()
+    refused = project.destroy()
+    assert not refused.succeeded
+    assert f"prefect-ecs allow-removal {NAME} --without-prefect" in refused.errors
+    assert cli(project, "allow-removal", NAME, "--without-prefect").returncode == 0
+    project.destroy().require_success()
+    assert project.state()["resources"] == []

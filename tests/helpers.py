@@ -1,0 +1,50 @@
+import base64
+import json
+import subprocess
+
+from sandbox import runs
+from sandbox.aws.containers import STAND_IN_TAG
+from sandbox.local import ROOT
+from sandbox.processes import wait_for
+
+NAME = "production-etl"
+REPOSITORY = f"000000000000.dkr.ecr.eu-west-1.amazonaws.com/{NAME}/flows"
+STAND_IN = f"{REPOSITORY}:{STAND_IN_TAG}"
+
+
+def edit(project, **edits):
+    project.environment["EDITS"] = json.dumps(edits)
+
+
+def cli(project, *arguments):
+    command = [ROOT / ".venv/bin/prefect-ecs", *arguments]
+    return subprocess.run(command, env=project.environment, capture_output=True, text=True, check=False)
+
+
+def request_for(sandbox, run_id):
+    tag = {"key": "prefect.io/flow-run-id", "value": str(run_id)}
+    (request,) = [request for request in sandbox.run_task_requests() if tag in request["tags"]]
+    return request
+
+
+def container_of(sandbox, request):
+    definition = sandbox.aws("ecs").describe_task_definition(taskDefinition=request["taskDefinition"])
+    return definition["taskDefinition"]["containerDefinitions"][0]
+
+
+def start_long_run(client, pool, seconds=900):
+    deployment = runs.create_deployment(client, "long", pool, image=STAND_IN, env={"STAND_IN_SECONDS": str(seconds)})
+    (run,) = runs.submit(client, deployment)
+    wait_for("the run to start", lambda: client.read_flow_run(run).state.is_running())
+    return client.read_flow_run(run)
+
+
+def files_holding(folder, secret):
+    forms = (secret.encode(), base64.b64encode(secret.encode()))
+    files = [path for path in folder.rglob("*") if path.is_file() and ".terraform" not in path.parts]
+    assert files
+    return [path for path in files if any(form in path.read_bytes() for form in forms)]
+
+
+def addresses(changes):
+    return {f"{change['type']}.{change['name'].rpartition('_')[0]}": change["change"]["actions"] for change in changes}

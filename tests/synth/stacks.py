@@ -1,0 +1,124 @@
+"""The stacks that the synth tests look at, and a way to ask about their configuration."""
+
+import json
+import re
+from functools import cached_property
+from pathlib import Path
+
+from cdktf import App, TerraformStack
+
+from cdktf_prefect_ecs import (
+    AwsProvider,
+    Cluster,
+    Controller,
+    Ec2,
+    Ec2Capacity,
+    FlowRepository,
+    GlobalLimit,
+    ImageCache,
+    LogGroup,
+    Network,
+    Pool,
+    PrefectApi,
+    PrefectEcs,
+    PrefectLimit,
+    Registry,
+    Secret,
+    TaskEvents,
+)
+from stacks.private_server import PrivateServerStack
+from stacks.production import ProductionStack
+from stacks.settings import Settings
+
+URL = "https://prefect.example.com/api"
+CLOUD_URL = "https://api.prefect.cloud/api/accounts/1/workspaces/2"
+DOCKER_HUB = Registry.docker_hub(Secret.from_variable("docker_hub"))
+KEY_ARN = "arn:aws:kms:eu-west-1:111122223333:key/1"
+SECRET_ARN = "arn:aws:secretsmanager:eu-west-1:111122223333:secret:prefect-AbC123"
+
+
+def new_stack(app):
+    stack = TerraformStack(app, "data")
+    AwsProvider(stack, "aws", region="eu-west-1")
+    return stack
+
+
+def platform(stack, id="etl", **changes):
+    arguments = {"prefect": PrefectApi(url=URL), "registries": [DOCKER_HUB], "pools": [Pool("standard")]}
+    return PrefectEcs(stack, id, **arguments | changes)
+
+
+def production(app):
+    ProductionStack(app, "production", Settings(region="eu-west-1", prefect_api_url=URL))
+
+
+def cloud_with_remote_state(app):
+    ProductionStack(app, "production", Settings(region="us-east-1", prefect_api_url=CLOUD_URL, state_bucket="states"))
+
+
+def private_server(app):
+    auth = Secret.from_arn(SECRET_ARN, kms_key_arn=KEY_ARN)
+    prefect = PrefectApi(url="http://prefect.internal:4200/api", auth_string=auth, private=True)
+    PrivateServerStack(app, "private", region="eu-west-1", prefect=prefect)
+
+
+def parts_alone(app):
+    stack = new_stack(app)
+    network = Network(stack, "network", zones=["eu-west-1a", "eu-west-1b"], nat="single")
+    cluster = Cluster(stack, "cluster")
+    Ec2Capacity(stack, "hosts", cluster=cluster, network=network, capacity=Ec2("m7g.large", min_instances=0))
+    TaskEvents(stack, "events", cluster=cluster)
+    ImageCache(stack, "cache")
+    FlowRepository(stack, "repository")
+    LogGroup(stack, "logs", name="/jobs", retention_days=7)
+    controller = Controller(stack, "controller", prefect=PrefectApi(url=URL))
+    PrefectLimit(stack, "limit", controller=controller, limit=GlobalLimit("api", limit=2))
+
+
+def two_on_one_network(app):
+    stack = new_stack(app)
+    network, repository = Network(stack, "network"), FlowRepository(stack, "repository")
+    platform(stack, "one", network=network)
+    platform(stack, "two", network=network, repository=repository, pools=[Pool("own", image=f"{repository.url}:1")])
+
+
+EXAMPLES = (production, cloud_with_remote_state, private_server, parts_alone, two_on_one_network)
+
+
+class Configuration:
+    """A synthesized stack. Addresses here leave out the hash at their end."""
+
+    def __init__(self, build, outdir):
+        app = App(outdir=str(outdir))
+        build(app)
+        app.synth()
+        (self.folder,) = Path(outdir, "stacks").iterdir()
+        self.text = (self.folder / "cdk.tf.json").read_text()
+        self.json = json.loads(re.sub(r"_[0-9A-F]{8}\b", "", self.text))
+
+    def all(self, type):
+        return self.json["resource"].get(type, {})
+
+    def one(self, type, name):
+        return self.all(type)[name]
+
+    def statements(self, role):
+        return json.loads(self.one("aws_iam_role_policy", f"{role}_policy")["policy"])["Statement"]
+
+    def comes_after(self, address):
+        """All that Terraform creates before an address, and destroys after it."""
+        found, open_ends = set(), [address]
+        while open_ends:
+            new = self._edges[open_ends.pop()] - found
+            found |= new
+            open_ends += new
+        return found
+
+    @cached_property
+    def _edges(self):
+        blocks = {f"local.{name}": value for name, value in self.json.get("locals", {}).items()}
+        for section, prefix in (("resource", ""), ("data", "data.")):
+            for type, named in self.json[section].items():
+                blocks |= {f"{prefix}{type}.{name}": body for name, body in named.items()}
+        mentions = r"(?:data\.)?(?:aws_\w+|local)\.[\w-]+"
+        return {address: set(re.findall(mentions, json.dumps(body))) & set(blocks) for address, body in blocks.items()}

@@ -1,0 +1,50 @@
+import json
+import platform
+import shutil
+import subprocess
+import zipfile
+
+import pytest
+
+from cdktf_prefect_ecs.orchestration.package import dependency_layer, function_code
+from sandbox.local import ROOT, TOOLS
+from sandbox.project import NEWEST_PROVIDER, OLDEST_PROVIDER, toolchain_environment
+from tests.synth import stacks
+
+pytestmark = pytest.mark.toolchain
+
+
+@pytest.mark.parametrize("mirror", [OLDEST_PROVIDER, NEWEST_PROVIDER], ids=["6.25", "newest"])
+@pytest.mark.parametrize("build", stacks.EXAMPLES, ids=lambda build: build.__name__)
+def test_terraform_validates_without_warnings(synthesized, tmp_path, build, mirror):
+    folder = shutil.copytree(synthesized(build).folder, tmp_path / "stack")
+    run = {"cwd": folder, "env": toolchain_environment(tmp_path, mirror), "capture_output": True, "text": True}
+    subprocess.run(["terraform", "init", "-backend=false"], check=True, **run)
+    verdict = json.loads(subprocess.run(["terraform", "validate", "-json"], check=False, **run).stdout)
+    assert verdict["diagnostics"] == []
+
+
+@pytest.mark.skipif(
+    (platform.system(), platform.machine()) != ("Linux", "x86_64"), reason="Lambda's wheels do not load here"
+)
+def test_lambda_package_imports_with_only_the_runtimes_boto3(tmp_path):
+    for archive in (dependency_layer(), function_code()):
+        with zipfile.ZipFile(archive.path) as package:
+            package.extractall(tmp_path)
+        assert archive.path.stat().st_size < 50 * 10**6
+    (installed,) = (TOOLS / "sandbox" / "lib").glob("python3*/site-packages")
+    for name in ("boto3", "botocore", "dateutil", "jmespath", "s3transfer", "six.py", "urllib3"):
+        (tmp_path / name).symlink_to(installed / name)
+    check = (
+        f"import sys; sys.path[:0] = {[str(tmp_path / 'python'), str(tmp_path)]!r}; "
+        "import cdktf_prefect_ecs.controller.handler, cdktf_prefect_ecs.controller.lifecycle, prefect; "
+        "print(prefect.__file__)"
+    )
+    python = TOOLS / "conda" / "bin" / "python"
+    found = subprocess.check_output([python, "-I", "-S", "-c", check], env={"PREFECT_HOME": str(tmp_path)}, text=True)
+    assert found.startswith(str(tmp_path / "python"))
+
+
+def test_pipfile_lock_is_current():
+    result = subprocess.run([TOOLS / "bootstrap/bin/pipenv", "verify"], cwd=ROOT, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr

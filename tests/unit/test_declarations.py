@@ -1,0 +1,156 @@
+import re
+from datetime import timedelta
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import cdktf_prefect_ecs
+from cdktf_prefect_ecs import (
+    Automation,
+    ConfigurationError,
+    Ec2,
+    Fargate,
+    FargateSpot,
+    GlobalLimit,
+    Pool,
+    PrefectApi,
+    Registry,
+    Secret,
+    TagLimit,
+    TaskSize,
+    Timings,
+    WorkQueue,
+)
+from cdktf_prefect_ecs.controller.ownership import Description, limit_to_apply
+from cdktf_prefect_ecs.spec.names import cache_prefix, name_from_path, require_deployment_name
+from stacks.settings import Settings
+
+SECRET = Secret.from_variable("auth")
+URL = "https://prefect.example.com/api"
+ARN = "arn:aws:secretsmanager:eu-west-1:111122223333:secret:login-AbC123"
+NOTHING = [{"type": "do-nothing"}]
+
+REFUSED = [
+    (lambda: Pool("prefect-jobs"), "Prefect reserves"),
+    (lambda: Pool("my pool"), "cannot name ECS task definitions"),
+    (lambda: Pool("a" * 65), "1 to 64"),
+    (lambda: Pool("a", concurrency_limit=0), "concurrency_limit is 0"),
+    (lambda: Pool("a", concurrency_limit="5"), "concurrency_limit is '5'"),
+    (lambda: Pool("a", capacity=Fargate), r"Pass Fargate\(\)"),
+    (lambda: Pool("a", task=TaskSize(cpu=1000, memory_mib=2048)), "Use one of 256, 512, 1024"),
+    (lambda: Pool("a", task=TaskSize(cpu=1024, memory_mib=3000)), "nearest is memory_mib=3072"),
+    (lambda: Pool("a", capacity=Ec2("m6i.large"), task=TaskSize(cpu=1024, memory_mib=8192)), "7116 of its 8192 MiB"),
+    (
+        lambda: Pool("a", capacity=Ec2("m6i.large", max_instances=2), concurrency_limit=5),
+        "hold 4 .* max_instances to 3",
+    ),
+    (lambda: Pool("a", queues=[WorkQueue("q"), WorkQueue("q")]), "queue 'q' is declared 2 times"),
+    (lambda: Pool("a", queues=[WorkQueue("q", priority=1), WorkQueue("r", priority=1)]), "priority 1 is declared"),
+    (lambda: TaskSize(cpu=2, memory_mib=2048), "1024 is one vCPU"),
+    (lambda: Ec2("m6i.xlarg"), "Did you mean 'm6i.xlarge'"),
+    (lambda: Ec2("m6i.large", min_instances=5, max_instances=2), "above max_instances"),
+    (lambda: FargateSpot(on_demand_percent=100), "from 0 to 99"),
+    (lambda: WorkQueue("a/b"), "cannot be used in Prefect"),
+    (lambda: TagLimit("what?", limit=1), "cannot be used in Prefect"),
+    (lambda: GlobalLimit("a", limit=-1), "limit is -1"),
+    (lambda: GlobalLimit("a", limit=1, slot_decay_per_second=float("nan")), "is nan"),
+    (lambda: Automation("a", trigger={"type": "event"}), "has no action"),
+    (lambda: Automation("a", trigger={"type": "event"}, actions=NOTHING[0]), "a dict with a 'type'"),
+    (
+        lambda: Automation("a", trigger={"type": "event", "within": timedelta(1)}, actions=NOTHING),
+        "seconds for durations",
+    ),
+    (lambda: Timings(drain_seconds=900), "from 0 to 600"),
+    (lambda: PrefectApi(url="prefect.example.com/api"), "is not an API address"),
+    (lambda: PrefectApi(url="https://prefect.example.com:port/api"), "is not an API address"),
+    (lambda: PrefectApi(url="https://prefect.example.com/"), "Use 'https://prefect.example.com/api'"),
+    (lambda: PrefectApi(url="https://app.prefect.cloud/account/1/workspace/2"), "not a workspace's API"),
+    (lambda: PrefectApi(url="https://api.prefect.cloud/api/accounts/1/workspaces/2"), "needs an API key"),
+    (lambda: PrefectApi(url=URL, api_key=SECRET, auth_string=SECRET), "both api_key and auth_string"),
+    (lambda: Secret.from_arn(ARN.removesuffix("-AbC123")), "six-character"),
+    (lambda: Secret.from_variable("auth", version=0), "version is 0"),
+    (lambda: Registry.docker_hub(Secret.from_arn(ARN)), "starts with 'ecr-pullthroughcache/'"),
+    (lambda: Registry.ecr("111122223333.dkr.ecr.eu-west-1.amazonaws.com/flows"), "Pass repository ARNs"),
+]
+
+
+@pytest.mark.parametrize(("declare", "message"), REFUSED, ids=[message for _, message in REFUSED])
+def test_what_cannot_work_is_refused_with_the_fix(declare, message):
+    with pytest.raises(ConfigurationError, match=message):
+        declare()
+
+
+@pytest.mark.parametrize(
+    "declare",
+    [
+        lambda: PrefectApi(url=URL, api_key="pnu_hunter2"),
+        lambda: PrefectApi(url="https://admin:hunter2@prefect.example.com/api"),
+        lambda: Secret.from_variable("pnu_hunter2"),
+        lambda: Secret.from_variable("admin:hunter2"),
+        lambda: Secret.from_arn("hunter2"),
+        lambda: Registry.docker_hub("me:hunter2"),
+    ],
+)
+def test_secret_typed_in_the_wrong_place_is_refused_without_being_repeated(declare):
+    with pytest.raises(ConfigurationError) as raised:
+        declare()
+    assert "hunter2" not in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    ("url", "port"), [(f" {URL}/\n", 443), ("http://prefect.internal/api", 80), ("http://10.0.0.5:4200/api", 4200)]
+)
+def test_api_address_is_tidied_and_gives_its_port(url, port):
+    api = PrefectApi(url=url)
+    assert (api.url.endswith("/api"), api.url.startswith("http"), api.port) == (True, True, port)
+
+
+def test_spot_without_an_on_demand_share_names_only_spot():
+    assert FargateSpot(on_demand_percent=0).weights == {"FARGATE_SPOT": 100}
+
+
+@given(st.text(max_size=80))
+def test_any_construct_path_gives_names_that_ecr_accepts(path):
+    prefix = cache_prefix(require_deployment_name(name_from_path(path)), "docker-hub")
+    assert len(prefix) <= 30
+    assert re.fullmatch(r"[a-z0-9]+([._/-][a-z0-9]+)*", prefix)
+
+
+def test_long_names_that_start_alike_keep_separate_caches():
+    assert cache_prefix("data-platform-production-a", "quay") != cache_prefix("data-platform-production-b", "quay")
+
+
+@given(st.text().map(str.strip), st.booleans())
+def test_mark_survives_any_description(text, paused):
+    description = Description(text, "111122223333/eu-west-1/etl", paused)
+    assert Description.parse(str(description)) == description
+
+
+@pytest.mark.parametrize(
+    ("declared", "last", "live", "expected"),
+    [
+        (10, 10, 3, 3),
+        (10, 10, 0, 0),
+        (10, 10, 99, 10),
+        (10, 10, None, 10),
+        (12, 10, 3, 12),
+        (None, None, 3, 3),
+        (None, 5, 5, None),
+    ],
+)
+def test_lowered_limit_stands_until_the_declaration_changes(declared, last, live, expected):
+    assert limit_to_apply(declared=declared, last_declared=last, live=live) == expected
+
+
+def test_every_missing_setting_is_named():
+    with pytest.raises(ConfigurationError, match=r"(?s)AWS_REGION.*PREFECT_API_URL"):
+        Settings.from_environment({"AWS_REGION": " "})
+    with pytest.raises(ConfigurationError, match="DOCKER_HUB_VERSION is 'two'"):
+        Settings.from_environment({"AWS_REGION": "eu-west-1", "PREFECT_API_URL": URL, "DOCKER_HUB_VERSION": "two"})
+
+
+def test_every_public_name_loads():
+    assert [
+        getattr(cdktf_prefect_ecs, name).__name__ for name in cdktf_prefect_ecs.__all__
+    ] == cdktf_prefect_ecs.__all__
