@@ -3,6 +3,7 @@ import json
 
 import pytest
 
+from cdktf_prefect_ecs import ConfigurationError, Pool
 from tests.synth import stacks
 
 UNSCOPABLE = {
@@ -40,6 +41,19 @@ def test_flows_start_with_no_permissions_and_no_role_reads_the_registry_login(pr
     assert not [name for name in production.all("aws_iam_role_policy") if "task-role" in name]
     readable = set(granted(every_statement(production), "secretsmanager:GetSecretValue"))
     assert readable == {"${aws_secretsmanager_secret.etl_controller_secret.arn}"}
+
+
+@pytest.mark.parametrize("action", ["logs:PutLogEvents", "logs:GetLogEvents"])
+def test_whoever_uses_a_log_group_may_use_its_key(production, action):
+    policies = [json.loads(each["policy"])["Statement"] for each in production.all("aws_iam_role_policy").values()]
+    users = [statements for statements in policies if granted(statements, action)]
+    assert users
+    assert all("${aws_kms_key.prefect-ecs-log-key.arn}" in granted(statements, "kms:Decrypt") for statements in users)
+
+
+def test_pools_whose_roles_would_share_a_name_are_refused(stack):
+    with pytest.raises(ConfigurationError, match="data-etl-gpu-worker-execution"):
+        stacks.platform(stack, pools=[Pool("gpu"), Pool("gpu-worker")])
 
 
 def test_users_key_decrypts_only_through_secrets_manager(private):

@@ -1,17 +1,25 @@
 """ECR answers that the sandbox's model never gives."""
 
 import json
+from dataclasses import replace
 
 import boto3
 import pytest
 from botocore.stub import Stubber
 
 from cdktf_prefect_ecs.controller import warming
+from cdktf_prefect_ecs.errors import OperationError
 from cdktf_prefect_ecs.spec.requests import ImageToWarm
 
 IMAGE = ImageToWarm(
-    name="python:3.12", prefix="etl/docker-hub", architecture="x86_64", wait_seconds=60, must_finish=True
+    name="python:3.12",
+    prefix="etl/docker-hub",
+    architecture="x86_64",
+    wait_seconds=60,
+    must_finish=True,
+    how_to_replace_login="Replace it.",
 )
+NOT_FOUND = {"images": [], "failures": [{"failureCode": "ImageNotFound"}]}
 SINGLE_PLATFORM = {"images": [{"imageId": {"imageDigest": "sha256:1"}, "imageManifest": json.dumps({"layers": []})}]}
 
 
@@ -27,6 +35,7 @@ def ecr(monkeypatch):
 def then_serve_and_store(ecr):
     ecr.add_response("batch_get_image", SINGLE_PLATFORM)
     ecr.add_client_error("describe_images", "ImageNotFoundException")
+    ecr.add_response("batch_get_image", NOT_FOUND)
     ecr.add_response("describe_images", {"imageDetails": [{}]})
 
 
@@ -44,3 +53,9 @@ def test_upstream_rate_limit_and_outage_are_waited_out(ecr):
     ecr.add_response("validate_pull_through_cache_rule", {"isValid": True})
     then_serve_and_store(ecr)
     assert warming.warm(ecr.client, IMAGE)
+
+
+def test_missing_image_of_an_open_registry_is_not_blamed_on_a_login(ecr):
+    ecr.add_response("batch_get_image", NOT_FOUND)
+    with pytest.raises(OperationError, match="was not found"):
+        warming.warm(ecr.client, replace(IMAGE, how_to_replace_login=""))

@@ -38,6 +38,11 @@ class LogKey(Component):
             {"description": "Log groups of cdktf-prefect-ecs", "enable_key_rotation": True, "policy": policy},
         )
 
+    def grant_use(self, role: Role, actions: list[str]) -> None:
+        """Whoever writes or reads an encrypted group needs its key too, but only through Logs."""
+        condition = {"StringEquals": {"kms:ViaService": f"logs.{Account.of(self).region}.amazonaws.com"}}
+        role.allow(actions, [self.resource["arn"]], condition=condition, called_directly=False)
+
 
 class LogGroup(Component):
     """A log group. Writers depend on it, and none may create one, so it never appears without its retention."""
@@ -49,7 +54,7 @@ class LogGroup(Component):
                 f"CloudWatch cannot keep logs for {retention_days!r} days. "
                 f"Use one of {', '.join(map(str, _RETENTIONS))}."
             )
-        key = self.once_per_stack("prefect-ecs-log-key", LogKey)
+        self._key = key = self.once_per_stack("prefect-ecs-log-key", LogKey)
         self.resource = Resource(
             self,
             "group",
@@ -61,9 +66,11 @@ class LogGroup(Component):
 
     def grant_write(self, role: Role, *, called_directly: bool = True) -> None:
         role.allow(["logs:CreateLogStream", "logs:PutLogEvents"], [f"{self.arn}:*"], called_directly=called_directly)
+        self._key.grant_use(role, ["kms:Decrypt", "kms:DescribeKey", "kms:Encrypt", "kms:GenerateDataKey"])
 
     def grant_read(self, role: Role) -> None:
         role.allow(["logs:GetLogEvents"], [f"{self.arn}:*"])
+        self._key.grant_use(role, ["kms:Decrypt", "kms:DescribeKey"])
 
     def container_configuration(self, stream_prefix: str) -> dict[str, Any]:
         """The `logConfiguration` of a container that writes here."""

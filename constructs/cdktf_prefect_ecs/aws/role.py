@@ -39,6 +39,7 @@ class Role(Component):
     ) -> None:
         super().__init__(scope, id)
         self._network = network
+        self._claim(name)
         self._statements: list[dict[str, Any]] = []
         account = Account.of(self)
         if service == ECS_TASKS and source_arn is None:
@@ -80,6 +81,15 @@ class Role(Component):
         grant = statement(actions, resources, condition=condition)
         if grant not in self._statements:
             self._statements.append(grant)
+
+    def _claim(self, name: str) -> None:
+        taken: set[str] = self.once_per_stack("role-names", lambda *_: set())
+        # IAM ignores case.
+        if name.lower() in taken:
+            raise ConfigurationError(
+                f"Two roles of this stack would be named {name!r}. Rename the pool or deployment that it comes from."
+            )
+        taken.add(name.lower())
 
     def _document(self) -> str:
         return policy_document(*self._statements)

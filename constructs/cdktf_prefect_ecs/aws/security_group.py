@@ -1,5 +1,6 @@
 """Security groups for things that only call out."""
 
+from collections.abc import Iterable
 from ipaddress import IPv4Network
 
 from constructs import Construct
@@ -9,13 +10,15 @@ from cdktf_prefect_ecs.errors import ConfigurationError
 from cdktf_prefect_ecs.sizing.numbers import require_whole_number
 from cdktf_prefect_ecs.spec.names import shorten
 from cdktf_prefect_ecs.terraform.component import Component
-from cdktf_prefect_ecs.terraform.resource import Resource
+from cdktf_prefect_ecs.terraform.resource import Dependency, Resource
 
 
 class SecurityGroup(Component):
     """Lets nothing in. Lets HTTPS out to the endpoints, to S3 and, where there is a NAT, to the internet."""
 
-    def __init__(self, scope: Construct, id: str, *, name: str, network: Network) -> None:
+    def __init__(
+        self, scope: Construct, id: str, *, name: str, network: Network, after: Iterable[Dependency] = ()
+    ) -> None:
         super().__init__(scope, id)
         self._network = network
         self._rules: set[str] = set()
@@ -29,6 +32,7 @@ class SecurityGroup(Component):
                 "vpc_id": network.vpc_id,
                 "tags": {"Name": name},
             },
+            after=after,
         )
         self.id = self.resource["id"]
         self._allow("endpoints", 443, referenced_security_group_id=network.endpoint_group_id)

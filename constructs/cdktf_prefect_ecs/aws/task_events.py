@@ -34,7 +34,11 @@ class TaskEvents(Component):
             message_retention_seconds=4 * _DAY,
             # What the observer asks for when it receives.
             visibility_timeout_seconds=300,
-            redrive_policy=json_document({"deadLetterTargetArn": self.dead_letters["arn"], "maxReceiveCount": 3}),
+        )
+        # On its own, so that Terraform deletes the two queues at once: it waits two minutes for each.
+        redrive = json_document({"deadLetterTargetArn": self.dead_letters["arn"], "maxReceiveCount": 3})
+        Resource(
+            self, "redrive", "aws_sqs_queue_redrive_policy", {"queue_url": self.queue["url"], "redrive_policy": redrive}
         )
         # The observer reads the raw event, so there is no input transformer.
         Resource(

@@ -42,13 +42,14 @@ def image(aws: "Session", name: str, deployment: str | None, architecture: str, 
     cached_name = parsed.cached_name(f"{rule['registryId']}.dkr.ecr.{aws.region_name}.amazonaws.com", prefix)
     if should_warm:
         click.echo(f"Warming {parsed} ...", err=True)
+        how_to_replace_login = "Deploy a working login, with its Secret's version raised."
         subject = ImageToWarm(
             name=str(parsed),
             prefix=prefix,
             architecture=architecture,
             wait_seconds=Timings().image_warm_seconds,
             must_finish=True,
-            how_to_replace_login="Deploy a working login, with its Secret's version raised.",
+            how_to_replace_login=how_to_replace_login if rule.get("credentialArn") else "",
         )
         warm(ecr, subject)
     click.echo(cached_name)

@@ -60,7 +60,8 @@ def _probe(client: SyncPrefectClient, connection: Connection) -> None:
     try:
         client.read_work_pools(limit=1)
     except httpx.HTTPStatusError as error:
-        if error.response.status_code not in (404, 405):
+        # Under a wrong path the client finds no CSRF token, and the server asks for one before it looks at the path.
+        if error.response.status_code not in (404, 405) and "Missing CSRF token" not in error.response.text:
             raise
         raise _not_an_api(connection, f"HTTP {error.response.status_code}") from None
     except ValueError:

@@ -39,8 +39,12 @@ def warm(ecr: "ECRClient", subject: ImageToWarm) -> bool:
             digest = digest or _platform_digest(ecr, subject, image, repository)
             if _is_stored(ecr, repository, digest):
                 return True
+            # Asked again each round: until an index is imported, ECR may not know the manifests that it lists.
+            ecr.batch_get_image(
+                repositoryName=repository, imageIds=[{"imageDigest": digest}], acceptedMediaTypes=_MEDIA_TYPES
+            )
             obstacle = "the import is still running"
-        except _NotYetError as error:
+        except (_NotYetError, ecr.exceptions.UnableToGetUpstreamImageException) as error:
             obstacle = str(error)
         if time.monotonic() >= give_up:
             break
@@ -64,7 +68,6 @@ def _platform_digest(ecr: "ECRClient", subject: ImageToWarm, image: Image, repos
     for variant in variants:
         platform = variant.get("platform", {})
         if (platform.get("os"), platform.get("architecture")) == ("linux", wanted):
-            _fetch(ecr, subject, repository, {"imageDigest": variant["digest"]})
             return str(variant["digest"])
     raise OperationError(
         f"The image {subject.name} has no linux/{wanted} variant, so its tasks could not start. "
@@ -95,6 +98,8 @@ def _fetch(ecr: "ECRClient", subject: ImageToWarm, repository: str, id: "ImageId
 
 
 def _require_working_login(ecr: "ECRClient", subject: ImageToWarm) -> None:
+    if not subject.how_to_replace_login:
+        return
     # Creating a rule does not try its login, so this is where a wrong one first shows.
     verdict = ecr.validate_pull_through_cache_rule(ecrRepositoryPrefix=subject.prefix)
     if not verdict["isValid"]:

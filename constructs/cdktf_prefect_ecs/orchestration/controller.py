@@ -165,7 +165,8 @@ class Controller(Component):
         network.reserve_addresses("controllers", len(network.subnet_ids))
         # Lambda checks these against all resources when it attaches the function.
         self.role.allow(_VPC_ACTIONS, ["*"], called_directly=False)
-        group = SecurityGroup(self, "firewall", name=name, network=network)
+        # Lambda frees its interfaces minutes after the function, with this role. Deleting the group waits for that.
+        group = SecurityGroup(self, "firewall", name=name, network=network, after=[self.role])
         group.allow_to_gateway("dynamodb")
         self.allow_to_prefect(group)
         return group

@@ -39,7 +39,7 @@ class PrefectEcs(Component):
         registries: Logins and repositories for images. The default images need `Registry.docker_hub`.
         network: Without one, a /16 in three zones with a NAT gateway in each.
         repository: Without one, a `FlowRepository` with immutable tags.
-        worker_image: Needs prefect-aws 0.8 or later.
+        worker_image: Needs prefect-aws 0.8 or later. One that does not run as root must declare `VOLUME /tmp`.
         name: Starts the names of AWS resources, and marks the Prefect objects that this deployment owns.
             Without one it comes from the construct's path, such as `production-etl`.
     """

@@ -46,6 +46,7 @@ class ImageToWarm:
     must_finish: bool
     """Tasks without internet cannot follow the redirect by which ECR serves an image it has not imported."""
     how_to_replace_login: str = ""
+    """Empty for a registry that needs no login."""
 
 
 @dataclass(frozen=True, kw_only=True)
