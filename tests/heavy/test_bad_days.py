@@ -47,9 +47,7 @@ def worker_tasks(sandbox):
 
 def test_missing_or_malformed_secret_variable_is_named(project):
     del project.environment["TF_VAR_docker_hub"]
-    result = project.deploy()
-    assert not result.succeeded
-    assert "docker_hub" in result.output
+    assert "Set TF_VAR_docker_hub to" in failure_of(project.deploy())
     project.environment["TF_VAR_docker_hub"] = "only-a-token"
     result = project.deploy()
     assert "Set TF_VAR_docker_hub to a registry login, written username:token" in failure_of(result)

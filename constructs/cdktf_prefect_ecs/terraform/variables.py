@@ -13,7 +13,8 @@ def secret_variable(scope: Component, name: str, *, pattern: str, expected: str)
     value = f"trimspace(var.{name})"
 
     def declare(stack: TerraformStack, id: str) -> None:
-        variable = TerraformVariable(stack, id, type="string", sensitive=True, description=expected)
+        # Without a default, Terraform asks for a missing value, and cdktf hangs on the question.
+        variable = TerraformVariable(stack, id, type="string", default="", sensitive=True, description=expected)
         variable.override_logical_id(name)
         variable.add_override("ephemeral", True)
         quoted = pattern.replace("\\", "\\\\").replace('"', '\\"')
