@@ -20,6 +20,10 @@ def main() -> None:
             # ECS attaches task interfaces to the first network card only.
             described["NetworkInfo"]["NetworkCards"][0]["MaximumNetworkInterfaces"],
             architecture,
+            # ECS hands out only NVIDIA's GPUs.
+            sum(
+                gpu["Count"] for gpu in described.get("GpuInfo", {}).get("Gpus", []) if gpu["Manufacturer"] == "NVIDIA"
+            ),
         )
         for described in json.load(sys.stdin)["InstanceTypes"]
         for architecture in described["ProcessorInfo"]["SupportedArchitectures"]
@@ -27,7 +31,7 @@ def main() -> None:
     ]
     with TABLE.open("w", encoding="utf-8", newline="") as table:
         writer = csv.writer(table, lineterminator="\n")
-        writer.writerow(("name", "vcpus", "memory_mib", "network_interfaces", "architecture"))
+        writer.writerow(("name", "vcpus", "memory_mib", "network_interfaces", "architecture", "gpus"))
         writer.writerows(sorted(rows))
 
 

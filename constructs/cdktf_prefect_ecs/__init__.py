@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from cdktf_prefect_ecs.aws.cluster import Cluster as Cluster
     from cdktf_prefect_ecs.aws.ec2_capacity import Ec2Capacity as Ec2Capacity
+    from cdktf_prefect_ecs.aws.event_archive import EventArchive as EventArchive
     from cdktf_prefect_ecs.aws.flow_repository import FlowRepository as FlowRepository
     from cdktf_prefect_ecs.aws.image_cache import ImageCache as ImageCache
     from cdktf_prefect_ecs.aws.logs import LogGroup as LogGroup
@@ -16,16 +17,22 @@ if TYPE_CHECKING:
     from cdktf_prefect_ecs.aws.role import Role as Role
     from cdktf_prefect_ecs.aws.security_group import SecurityGroup as SecurityGroup
     from cdktf_prefect_ecs.aws.task_events import TaskEvents as TaskEvents
+    from cdktf_prefect_ecs.aws.topics import Topics as Topics
     from cdktf_prefect_ecs.errors import ConfigurationError as ConfigurationError
+    from cdktf_prefect_ecs.orchestration.alarms import Alarms as Alarms
     from cdktf_prefect_ecs.orchestration.controller import Controller as Controller
+    from cdktf_prefect_ecs.orchestration.dashboard import Dashboard as Dashboard
     from cdktf_prefect_ecs.orchestration.images import WarmImage as WarmImage
     from cdktf_prefect_ecs.orchestration.prefect_ecs import PrefectEcs as PrefectEcs
     from cdktf_prefect_ecs.orchestration.prefect_objects import PrefectAutomation as PrefectAutomation
     from cdktf_prefect_ecs.orchestration.prefect_objects import PrefectLimit as PrefectLimit
+    from cdktf_prefect_ecs.orchestration.prefect_objects import SubmissionRetries as SubmissionRetries
+    from cdktf_prefect_ecs.orchestration.supervision import ControllerEvents as ControllerEvents
     from cdktf_prefect_ecs.orchestration.work_pool import WorkPool as WorkPool
     from cdktf_prefect_ecs.orchestration.worker import Worker as Worker
     from cdktf_prefect_ecs.sizing.instances import InstanceType as InstanceType
     from cdktf_prefect_ecs.sizing.tasks import TaskSize as TaskSize
+    from cdktf_prefect_ecs.spec.alerts import Alerts as Alerts
     from cdktf_prefect_ecs.spec.automation import Automation as Automation
     from cdktf_prefect_ecs.spec.capacity import Ec2 as Ec2
     from cdktf_prefect_ecs.spec.capacity import Fargate as Fargate
@@ -36,18 +43,24 @@ if TYPE_CHECKING:
     from cdktf_prefect_ecs.spec.pool import WorkQueue as WorkQueue
     from cdktf_prefect_ecs.spec.prefect_api import PrefectApi as PrefectApi
     from cdktf_prefect_ecs.spec.registry import Registry as Registry
+    from cdktf_prefect_ecs.spec.retries import Retries as Retries
     from cdktf_prefect_ecs.spec.secret import Secret as Secret
     from cdktf_prefect_ecs.spec.timings import Timings as Timings
     from cdktf_prefect_ecs.terraform.provider import AwsProvider as AwsProvider
 
 _MODULES = {
+    "Alarms": "orchestration.alarms",
+    "Alerts": "spec.alerts",
     "Automation": "spec.automation",
     "AwsProvider": "terraform.provider",
     "Cluster": "aws.cluster",
     "ConfigurationError": "errors",
     "Controller": "orchestration.controller",
+    "ControllerEvents": "orchestration.supervision",
+    "Dashboard": "orchestration.dashboard",
     "Ec2": "spec.capacity",
     "Ec2Capacity": "aws.ec2_capacity",
+    "EventArchive": "aws.event_archive",
     "Fargate": "spec.capacity",
     "FargateSpot": "spec.capacity",
     "FlowRepository": "aws.flow_repository",
@@ -62,13 +75,16 @@ _MODULES = {
     "PrefectEcs": "orchestration.prefect_ecs",
     "PrefectLimit": "orchestration.prefect_objects",
     "Registry": "spec.registry",
+    "Retries": "spec.retries",
     "Role": "aws.role",
     "Secret": "spec.secret",
     "SecurityGroup": "aws.security_group",
+    "SubmissionRetries": "orchestration.prefect_objects",
     "TagLimit": "spec.limits",
     "TaskEvents": "aws.task_events",
     "TaskSize": "sizing.tasks",
     "Timings": "spec.timings",
+    "Topics": "aws.topics",
     "WarmImage": "orchestration.images",
     "WorkPool": "orchestration.work_pool",
     "WorkQueue": "spec.pool",

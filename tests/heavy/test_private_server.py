@@ -7,6 +7,7 @@ import pytest
 from sandbox import runs
 from sandbox.aws.containers import STAND_IN_TAG
 from sandbox.local import Sandbox
+from sandbox.processes import wait_for
 from sandbox.project import Project
 from tests.helpers import NAME, REPOSITORY, addresses, cli, container_of, request_for
 
@@ -58,8 +59,9 @@ def test_one_pool_runs_images_from_our_repository_another_account_and_private_gh
             for name in images
         }
         runs.wait_until_final(client, list(ids.values()))
+        wait_for("the cause", lambda: client.read_flow_run(ids["not-listed"]).state_name != "Crashed")
         ended = {name: client.read_flow_run(id).state_name for name, id in ids.items()}
-    assert ended == {"ghcr": "Completed", "own": "Completed", "shared": "Completed", "not-listed": "Crashed"}
+    assert ended == {"ghcr": "Completed", "own": "Completed", "shared": "Completed", "not-listed": "FailedToStart"}
 
     request = request_for(sandbox, ids["ghcr"])
     container = container_of(sandbox, request)

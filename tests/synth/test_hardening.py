@@ -7,11 +7,14 @@ from cdktf_prefect_ecs import ConfigurationError, Pool
 from tests.synth import stacks
 
 UNSCOPABLE = {
+    "autoscaling:DescribeScalingActivities",
+    "ec2:DescribeSubnets",
     "ecr:GetAuthorizationToken",
     "ecr:ValidatePullThroughCacheRule",
     "ecs:DescribeTaskDefinition",
     "ecs:DiscoverPollEndpoint",
     "logs:DescribeLogGroups",
+    "servicequotas:GetAWSDefaultServiceQuota",
 }
 
 
@@ -73,7 +76,7 @@ def test_first_pulls_are_allowed_under_the_cache_prefixes_only(production, role,
 
 def test_every_log_group_is_encrypted_and_expires_and_no_role_creates_one(production):
     groups = production.all("aws_cloudwatch_log_group").values()
-    assert len(groups) == 5
+    assert len(groups) == 6
     assert all(group["kms_key_id"] and group["retention_in_days"] == 365 for group in groups)
     assert granted(every_statement(production), "logs:CreateLogGroup") == []
 

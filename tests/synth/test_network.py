@@ -14,7 +14,7 @@ def test_endpoints_are_exactly_the_services_in_use(production, private, synthesi
     with_secret = fargate | {"secretsmanager": "Interface"}
     assert endpoints(synthesized(stacks.two_on_one_network)) == fargate
     assert endpoints(production) == with_secret | {"ecs-agent": "Interface", "ecs-telemetry": "Interface"}
-    assert endpoints(private) == with_secret | {"dynamodb": "Gateway"}
+    assert endpoints(private) == with_secret | {"dynamodb": "Gateway", "ec2": "Interface", "servicequotas": "Interface"}
 
 
 def test_s3_is_routed_from_every_subnet_and_open_from_every_group(production):

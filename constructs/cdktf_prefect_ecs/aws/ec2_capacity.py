@@ -1,20 +1,24 @@
 """An Auto Scaling group that ECS scales."""
 
 from base64 import b64encode
+from typing import Any
 
 from constructs import Construct
 
-from cdktf_prefect_ecs.aws.account import Account
 from cdktf_prefect_ecs.aws.cluster import Cluster
 from cdktf_prefect_ecs.aws.network import Network
 from cdktf_prefect_ecs.aws.role import Role
 from cdktf_prefect_ecs.aws.security_group import SecurityGroup
+from cdktf_prefect_ecs.errors import ConfigurationError
 from cdktf_prefect_ecs.sizing.instances import RESERVED_MEMORY_MIB
 from cdktf_prefect_ecs.spec.capacity import Ec2
 from cdktf_prefect_ecs.spec.names import shorten
 from cdktf_prefect_ecs.spec.timings import Timings
 from cdktf_prefect_ecs.terraform.component import Component
 from cdktf_prefect_ecs.terraform.resource import DataSource, Resource
+
+CLUSTER_TAG = "prefect-ecs-cluster"
+GROUP_PREFIX = "hosts-"
 
 _AGENT_SETTINGS = {
     # Tasks must not borrow the instance's role or escape to the host.
@@ -30,7 +34,7 @@ _AGENT_SETTINGS = {
 
 
 class Ec2Capacity(Component):
-    """Hosts of one instance type, attached to a cluster as a capacity provider."""
+    """Hosts, attached to a cluster as a capacity provider."""
 
     def __init__(
         self,
@@ -84,7 +88,7 @@ class Ec2Capacity(Component):
         role.allow([*registration, *reports], [cluster.arn])
         role.allow(
             ["ecs:Poll", "ecs:StartTelemetrySession", "ecs:UpdateContainerInstancesState"],
-            [Account.of(self).arn("ecs", f"container-instance/{cluster.name}/*")],
+            [cluster.host_arns],
         )
         # AWS cannot scope this action.
         role.allow(["ecs:DiscoverPollEndpoint"], ["*"])
@@ -114,7 +118,7 @@ class Ec2Capacity(Component):
             {
                 "name_prefix": f"{shorten(self.name, 64)}-",
                 "image_id": self._current_ami(capacity) if capacity.ami_id is None else capacity.ami_id,
-                "instance_type": capacity.instance.name,
+                "instance_type": capacity.instances[0].name,
                 "update_default_version": True,
                 "iam_instance_profile": {"arn": profile["arn"]},
                 "network_interfaces": [
@@ -135,28 +139,41 @@ class Ec2Capacity(Component):
         )
 
     def _current_ami(self, capacity: Ec2) -> str:
-        variant = "arm64/" if capacity.instance.architecture == "arm64" else ""
+        is_arm, has_gpus = capacity.architecture == "arm64", any(each.gpus for each in capacity.instances)
+        if is_arm and has_gpus:
+            raise ConfigurationError(
+                f"No ECS-optimized AMI has drivers for the GPUs of {capacity}. Pass Ec2(ami_id=...)."
+            )
+        variant = "arm64/" if is_arm else "gpu/" if has_gpus else ""
         name = f"/aws/service/ecs/optimized-ami/amazon-linux-2023/{variant}recommended/image_id"
         return DataSource(self, "ami", "aws_ssm_parameter", {"name": name})["insecure_value"]
 
+    def _what_to_launch(self, capacity: Ec2) -> dict[str, Any]:
+        id, version = self.launch_template["id"], self.launch_template["latest_version"]
+        if len(capacity.instances) == 1:
+            return {"launch_template": {"id": id, "version": version}}
+        template = {
+            "launch_template_specification": {"launch_template_id": id, "version": version},
+            # No weights: managed scaling counts instances.
+            "override": [{"instance_type": instance.name} for instance in capacity.instances],
+        }
+        return {"mixed_instances_policy": {"launch_template": template}}
+
     def _group(self, cluster: Cluster, network: Network, capacity: Ec2, timings: Timings) -> Resource:
         # ECS adds its tag only later, which would leave the warm minimum outside managed scaling.
-        tags = {"AmazonECSManaged": "true", "Name": self.name}
+        tags = {"AmazonECSManaged": "true", "Name": self.name, CLUSTER_TAG: cluster.name}
         return Resource(
             self,
             "group",
             "aws_autoscaling_group",
             {
                 # The provider takes this name, and may not start with aws, ecs or fargate.
-                "name_prefix": f"hosts-{shorten(self.name, 64)}-",
+                "name_prefix": f"{GROUP_PREFIX}{shorten(self.name, 64)}-",
                 # No desired_capacity: it belongs to ECS.
                 "min_size": capacity.min_instances,
                 "max_size": capacity.max_instances,
                 "vpc_zone_identifier": network.subnet_ids,
-                "launch_template": {
-                    "id": self.launch_template["id"],
-                    "version": self.launch_template["latest_version"],
-                },
+                **self._what_to_launch(capacity),
                 "protect_from_scale_in": True,
                 # Protected instances would hang `destroy`. A pool is drained before its group goes.
                 "force_delete": True,

@@ -4,7 +4,10 @@ from fnmatch import fnmatchcase
 
 GATEWAY_SERVICES = frozenset({"s3", "dynamodb"})
 
-_SAME_NAME = "athena dynamodb ec2 ecs events glue kms lambda logs s3 secretsmanager sns sqs ssm ssmmessages states sts"
+_SAME_NAME = (
+    "athena autoscaling dynamodb ec2 ecs events glue kms lambda logs s3 secretsmanager servicequotas sns sqs ssm "
+    "ssmmessages states sts"
+)
 
 # The first match wins.
 _ENDPOINTS: tuple[tuple[str, tuple[str, ...]], ...] = (

@@ -71,6 +71,11 @@ class ImageCache(Component):
             )
         return str(parsed)
 
+    @property
+    def allows_docker_hub(self) -> bool:
+        """Whether the user chose to pull straight from Docker Hub."""
+        return DOCKER_HUB in self._registries and DOCKER_HUB not in self.prefixes
+
     def how_to_replace_login(self, host: str) -> str:
         login = self._registries[host].login
         return login.how_to_replace if login else ""

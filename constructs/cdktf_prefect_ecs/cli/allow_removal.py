@@ -4,10 +4,9 @@ from typing import TYPE_CHECKING
 
 import click
 
+from cdktf_prefect_ecs.cli.deployment import store_of
 from cdktf_prefect_ecs.cli.options import with_aws_session
-from cdktf_prefect_ecs.controller.store import RemovalOverride, Store
-from cdktf_prefect_ecs.errors import OperationError
-from cdktf_prefect_ecs.spec.names import require_deployment_name
+from cdktf_prefect_ecs.controller.store import RemovalOverride
 
 if TYPE_CHECKING:
     from boto3 import Session
@@ -26,14 +25,9 @@ def allow_removal(aws: "Session", deployment: str, stop_flows: bool, without_pre
     """
     if minutes and not (stop_flows or without_prefect):
         raise click.UsageError("Say what to allow: --stop-flows, --without-prefect or both.")
-    dynamodb = aws.client("dynamodb")
     override = RemovalOverride(stop_flows=stop_flows, without_prefect=without_prefect)
-    try:
-        Store(dynamodb, require_deployment_name(deployment)).allow_removal(override, seconds=minutes * 60)
-    except dynamodb.exceptions.ResourceNotFoundException:
-        raise OperationError(
-            f"There is no deployment named {deployment!r} in {aws.region_name}. Check the name, region and account."
-        ) from None
+    with store_of(aws, deployment) as store:
+        store.allow_removal(override, seconds=minutes * 60)
     if minutes == 0:
         click.echo(f"Removals in {deployment} are guarded again.")
         return

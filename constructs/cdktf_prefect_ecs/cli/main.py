@@ -7,6 +7,7 @@ from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError, 
 
 from cdktf_prefect_ecs.cli.allow_removal import allow_removal
 from cdktf_prefect_ecs.cli.image import image
+from cdktf_prefect_ecs.cli.suspend import suspend
 from cdktf_prefect_ecs.errors import ConfigurationError, OperationError
 
 
@@ -24,7 +25,9 @@ class _Commands(click.Group):
             raise click.ClickException(str(error)) from None
 
 
-@click.group(cls=_Commands, commands=[allow_removal, image], context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    cls=_Commands, commands=[allow_removal, image, suspend], context_settings={"help_option_names": ["-h", "--help"]}
+)
 @click.version_option(package_name="cdktf-prefect-ecs")
 def main() -> None:
     """Operate a deployment of cdktf-prefect-ecs."""

@@ -1,7 +1,6 @@
 """Waits for a paused pool's flows to finish, so that removing it kills none."""
 
 import time
-from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -9,15 +8,13 @@ from prefect.client.orchestration import SyncPrefectClient
 from prefect.states import Crashed
 
 from cdktf_prefect_ecs.controller.connection import every
+from cdktf_prefect_ecs.controller.tasks import live_tasks
 from cdktf_prefect_ecs.controller.usage import active_runs
 from cdktf_prefect_ecs.errors import OperationError
-from cdktf_prefect_ecs.spec.job_template import FLOW_RUN_TAG
-from cdktf_prefect_ecs.spec.names import pool_task_marker
 from cdktf_prefect_ecs.spec.requests import PoolGate
 
 if TYPE_CHECKING:
     from mypy_boto3_ecs import ECSClient
-    from mypy_boto3_ecs.type_defs import TaskTypeDef
 
 _POLL_SECONDS = 3
 _NAMES_SHOWN = 20
@@ -48,10 +45,8 @@ def drain(
 
 def _busy(gate: PoolGate, ecs: "ECSClient", client: SyncPrefectClient | None) -> list[str]:
     # Prefect knows runs that have no task yet, and ECS knows tasks whose runs are paused or cancelling.
-    names = {}
-    for task in _live_tasks(gate, ecs):
-        tags = {tag["key"]: tag["value"] for tag in task.get("tags", [])}
-        names[tags.get(FLOW_RUN_TAG, task["taskArn"])] = tags.get("prefect.io/flow-run-name", "a task")
+    tasks = live_tasks(ecs, gate.cluster_arn, gate.name)
+    names = {task.run_id or task.arn: task.tag("prefect.io/flow-run-name") or "a task" for task in tasks}
     if client:
         names |= {str(run.id): run.name for run in every(partial(active_runs, client, gate.name))}
     return sorted(f"{name} ({id})" for id, name in names.items())
@@ -63,18 +58,5 @@ def _stop_everything(gate: PoolGate, ecs: "ECSClient", client: SyncPrefectClient
     if client:
         for run in list(every(partial(active_runs, client, gate.name))):
             client.set_flow_run_state(run.id, Crashed(message=reason), force=True)
-    for task in list(_live_tasks(gate, ecs)):
-        ecs.stop_task(cluster=gate.cluster_arn, task=task["taskArn"], reason=reason)
-
-
-def _live_tasks(gate: PoolGate, ecs: "ECSClient") -> Iterator["TaskTypeDef"]:
-    # A page has at most 100 tasks, which is also the most that DescribeTasks takes.
-    pages = ecs.get_paginator("list_tasks").paginate(cluster=gate.cluster_arn, startedBy=pool_task_marker(gate.name))
-    try:
-        for page in pages:
-            if page["taskArns"]:
-                yield from ecs.describe_tasks(cluster=gate.cluster_arn, tasks=page["taskArns"], include=["TAGS"])[
-                    "tasks"
-                ]
-    except ecs.exceptions.ClusterNotFoundException:
-        return
+    for task in live_tasks(ecs, gate.cluster_arn, gate.name):
+        ecs.stop_task(cluster=gate.cluster_arn, task=task.arn, reason=reason)

@@ -3,13 +3,18 @@
 import json
 import os
 import time
+from functools import cache
 from typing import Any, Protocol
 
 import boto3
 from botocore.exceptions import ClientError
 from tenacity import Retrying, retry_if_exception, stop_after_delay, wait_fixed
 
+from cdktf_prefect_ecs.controller.clients import Clients
+from cdktf_prefect_ecs.controller.metrics import report
+from cdktf_prefect_ecs.controller.store import Store
 from cdktf_prefect_ecs.errors import OperationError
+from cdktf_prefect_ecs.spec.alerts import Metric
 
 
 class Context(Protocol):
@@ -17,35 +22,67 @@ class Context(Protocol):
 
 
 def handle(event: dict[str, Any], context: Context) -> dict[str, Any]:
+    invocation = {
+        "deployment": os.environ["DEPLOYMENT"],
+        "owner": os.environ["OWNER"],
+        "deadline": time.time() + context.get_remaining_time_in_millis() / 1000,
+    }
+    try:
+        return _for_terraform(event, invocation) if "subject" in event else _between_deploys(event, invocation)
+    except OperationError as error:
+        # Terraform prints the stack trace after the message, so keep it to this one frame.
+        raise OperationError(str(error)) from None
+
+
+def _for_terraform(event: dict[str, Any], invocation: dict[str, Any]) -> dict[str, Any]:
     # Importing Prefect can outlast the 10 seconds that Lambda gives to start-up, which it would then repeat.
     from cdktf_prefect_ecs.controller.lifecycle import Lifecycle, parse_request
 
-    lifecycle = Lifecycle(
-        boto3.Session(),
-        deployment=os.environ["DEPLOYMENT"],
-        owner=os.environ["OWNER"],
-        deadline=time.time() + context.get_remaining_time_in_millis() / 1000,
+    lifecycle, request = Lifecycle(_clients(), **invocation), parse_request(event)
+    # Terraform adds `tf` only to invocations that it also updates and deletes.
+    action = event.get("tf", {}).get("action", "create")
+    step = {"create": lifecycle.create, "update": lifecycle.update, "delete": lifecycle.delete}[action]
+    while_denied = Retrying(
+        retry=retry_if_exception(_is_access_denied),
+        stop=stop_after_delay(int(os.environ["IAM_PROPAGATION_SECONDS"])),
+        wait=wait_fixed(5),
+        reraise=True,
     )
-    if event.get("sweep"):
-        result: dict[str, Any] = lifecycle.sweep()
-    else:
-        request = parse_request(event)
-        # Terraform adds `tf` only to invocations that it also updates and deletes.
-        action = event.get("tf", {}).get("action", "create")
-        step = {"create": lifecycle.create, "update": lifecycle.update, "delete": lifecycle.delete}[action]
-        while_denied = Retrying(
-            retry=retry_if_exception(_is_access_denied),
-            stop=stop_after_delay(int(os.environ["IAM_PROPAGATION_SECONDS"])),
-            wait=wait_fixed(5),
-            reraise=True,
-        )
-        try:
-            result = {"subject": request.subject.name, "action": action, "outcome": while_denied(step, request)}
-        except OperationError as error:
-            # Terraform prints the stack trace after the message, so keep it to this one frame.
-            raise OperationError(str(error)) from None
+    result = {"subject": request.subject.name, "action": action, "outcome": while_denied(step, request)}
     print(json.dumps(result))
     return result
+
+
+def _between_deploys(event: dict[str, Any], invocation: dict[str, Any]) -> dict[str, Any]:
+    from cdktf_prefect_ecs.controller.connection import PrefectUnavailableError
+    from cdktf_prefect_ecs.controller.lifecycle import Lifecycle
+    from cdktf_prefect_ecs.controller.supervisor import Supervisor
+
+    aws, deployment = _clients(), invocation["deployment"]
+    if Store(aws.dynamodb, deployment).is_suspended():
+        # Events are dropped. The first sweep afterwards finds what they would have said.
+        report(deployment, {Metric.SWEEPS: 1, Metric.SUSPENDED: 1})
+        return {"suspended": True}
+    with Supervisor(aws, **invocation) as supervisor:
+        if "Records" in event:
+            supervisor.handle([json.loads(record["body"]) for record in event["Records"]])
+            return {}
+        try:
+            objects = Lifecycle(aws, **invocation).sweep()
+        except PrefectUnavailableError:
+            raise
+        except OperationError:
+            # An object that cannot be repaired must not cost the runs their recovery.
+            supervisor.sweep()
+            raise
+        result = {"objects": objects, "pools": supervisor.sweep()}
+    report(deployment, {Metric.SWEEPS: 1})
+    return result
+
+
+@cache
+def _clients() -> Clients:
+    return Clients(boto3.Session())
 
 
 def _is_access_denied(error: BaseException) -> bool:

@@ -3,15 +3,13 @@
 import logging
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from boto3 import Session
-from botocore.config import Config
 from prefect.client.orchestration import SyncPrefectClient
 from pydantic import TypeAdapter
 
 from cdktf_prefect_ecs.controller import automations, limits, pools
+from cdktf_prefect_ecs.controller.clients import Clients
 from cdktf_prefect_ecs.controller.connection import PrefectUnavailableError, connect
 from cdktf_prefect_ecs.controller.drain import drain
 from cdktf_prefect_ecs.controller.store import LockedError, Record, Store
@@ -31,14 +29,9 @@ from cdktf_prefect_ecs.spec.requests import (
     key_of,
 )
 
-if TYPE_CHECKING:
-    from mypy_boto3_ecs import ECSClient
-    from mypy_boto3_secretsmanager import SecretsManagerClient
-
 logger = logging.getLogger(__name__)
 
 _REQUEST = TypeAdapter(Request)
-_AWS = Config(retries={"mode": "standard", "max_attempts": 8}, connect_timeout=5, read_timeout=30)
 _MODULES: dict[type, Any] = {DesiredPool: pools, DesiredLimit: limits, DesiredAutomation: automations}
 
 
@@ -51,16 +44,16 @@ def parse_request(body: dict[str, Any]) -> Request:
 class Lifecycle:
     """One invocation's work. Every step can be repeated, since Terraform and its SDK both retry."""
 
-    def __init__(self, aws: Session, *, deployment: str, owner: str, deadline: float) -> None:
+    def __init__(self, aws: Clients, *, deployment: str, owner: str, deadline: float) -> None:
         self._aws, self._deployment, self._owner, self._deadline = aws, deployment, owner, deadline
-        self._store = Store(aws.client("dynamodb", config=_AWS), deployment)
+        self._store = Store(aws.dynamodb, deployment)
         self._is_counted = False
 
     def create(self, request: Request) -> str:
         """Terraform keeps no trace of a failed create, so the next deploy repeats it."""
         subject = request.subject
         if isinstance(subject, ImageToWarm):
-            return "cached" if warm(self._aws.client("ecr", config=_AWS), subject) else "importing"
+            return "cached" if warm(self._aws.ecr, subject) else "importing"
         with self._connect(request.connection) as client:
             if isinstance(subject, ConnectionCheck):
                 self._store.count_unfinished("", 0)
@@ -97,7 +90,7 @@ class Lifecycle:
                         f"{self._deployment} --without-prefect` first, and its objects are left as they are."
                     ) from None
             if isinstance(subject, PoolGate):
-                drain(subject, self._ecs, None, stop_flows=override.stop_flows, deployment=self._deployment)
+                drain(subject, self._aws.ecs, None, stop_flows=override.stop_flows, deployment=self._deployment)
             self._store.forget(key)
             return "left in Prefect"
 
@@ -142,7 +135,7 @@ class Lifecycle:
         if isinstance(subject, PoolGate):
             with self._locked(client, key_of("pool", subject.name)) as workspace:
                 ours = pools.pause(workspace, subject.name)
-            drain(subject, self._ecs, client if ours else None, stop_flows=stop_flows, deployment=self._deployment)
+            drain(subject, self._aws.ecs, client if ours else None, stop_flows=stop_flows, deployment=self._deployment)
             self._store.forget(key)
             return "drained"
         with self._locked(client, key) as workspace:
@@ -174,15 +167,7 @@ class Lifecycle:
     def _connect(self, connection: Connection | None) -> AbstractContextManager[SyncPrefectClient]:
         if connection is None:
             raise OperationError("This request names no Prefect API.")
-        return connect(connection, self._secrets)
-
-    @cached_property
-    def _secrets(self) -> "SecretsManagerClient":
-        return self._aws.client("secretsmanager", config=_AWS)
-
-    @cached_property
-    def _ecs(self) -> "ECSClient":
-        return self._aws.client("ecs", config=_AWS)
+        return connect(connection, self._aws.secrets)
 
 
 def _key(request: Request) -> str:

@@ -1,16 +1,18 @@
 """Keeps a work pool as declared."""
 
+import time
 from dataclasses import replace
 
 from prefect.client.schemas.actions import WorkPoolCreate, WorkPoolUpdate
 from prefect.client.schemas.objects import WorkPool
 from prefect.exceptions import ObjectNotFound
 
-from cdktf_prefect_ecs.controller.ownership import Description, limit_to_apply, name_taken
+from cdktf_prefect_ecs.controller.ownership import Description, name_taken
 from cdktf_prefect_ecs.controller.queues import apply_queues
 from cdktf_prefect_ecs.controller.usage import is_in_use
 from cdktf_prefect_ecs.controller.workspace import Workspace
 from cdktf_prefect_ecs.errors import OperationError
+from cdktf_prefect_ecs.spec.job_template import without_subnets
 from cdktf_prefect_ecs.spec.requests import DesiredPool
 
 
@@ -26,12 +28,20 @@ def apply(workspace: Workspace, desired: DesiredPool) -> str:
                 concurrency_limit=desired.limit,
             )
         )
+        workspace.remember(limit=desired.limit, ceiling=desired.limit, written=[desired.limit])
         outcome = "created"
     else:
         outcome = _update(workspace, desired, pool)
-    workspace.remember(id=str(pool.id), limit=desired.limit)
+    workspace.remember(id=str(pool.id), since=workspace.recall("since") or time.time())
     apply_queues(workspace, pool, desired.queues)
     return outcome
+
+
+def set_capacity(workspace: Workspace, desired: DesiredPool, capacity: int, *, avoided_subnets: list[str]) -> None:
+    """Lower the limit to what can start now, or raise it again."""
+    workspace.remember(capacity=capacity if capacity < desired.limit else None, avoided_subnets=avoided_subnets)
+    if pool := _read_ours(workspace, desired.name):
+        _update(workspace, desired, pool)
 
 
 def remove(workspace: Workspace, desired: DesiredPool) -> str:
@@ -76,16 +86,27 @@ def _update(workspace: Workspace, desired: DesiredPool, pool: WorkPool) -> str:
         )
     wanted = {
         "description": str(Description(desired.description, workspace.owner, found.paused_by_us and pool.is_paused)),
-        "base_job_template": desired.job_template,
-        "concurrency_limit": limit_to_apply(
-            declared=desired.limit, last_declared=workspace.recall("limit"), live=pool.concurrency_limit
-        ),
+        "base_job_template": without_subnets(desired.job_template, workspace.recall("avoided_subnets") or []),
+        "concurrency_limit": (limit := _limit(workspace, desired.limit, pool.concurrency_limit)),
     }
     changes = {field: value for field, value in wanted.items() if getattr(pool, field) != value}
-    if not changes:
-        return "unchanged"
-    workspace.client.update_work_pool(desired.name, WorkPoolUpdate.model_validate(changes))
-    return "updated"
+    if changes:
+        workspace.client.update_work_pool(desired.name, WorkPoolUpdate.model_validate(changes))
+    workspace.remember(written=[limit])
+    return "updated" if changes else "unchanged"
+
+
+def _limit(workspace: Workspace, declared: int, live: int | None) -> int:
+    """A limit that we did not write is a person's. If it is lower, it is the ceiling until the declared one changes."""
+    ceiling: int = workspace.recall("ceiling")
+    if declared != workspace.recall("limit") or live is None:
+        ceiling = declared
+    elif live not in (workspace.recall("written") or ()):
+        ceiling = min(live, declared)
+    limit: int = min(ceiling, workspace.recall("capacity") or ceiling)
+    # Until Prefect has answered, either value may be the one that it holds.
+    workspace.remember(limit=declared, ceiling=ceiling, written=[limit] if limit == live else [live, limit])
+    return limit
 
 
 def _read(workspace: Workspace, name: str) -> WorkPool | None:

@@ -15,7 +15,8 @@ from cdktf_prefect_ecs.spec.requests import UNFINISHED_KEY, counter_of
 if TYPE_CHECKING:
     from mypy_boto3_dynamodb import DynamoDBClient
 
-_OVERRIDE_KEY = "removal-override"
+_OVERRIDE_KEY, _SUSPENSION_KEY = "removal-override", "suspension"
+_SEEN_SECONDS = 86_400
 
 
 class LockedError(OperationError):
@@ -115,6 +116,19 @@ class Store:
         if not item or int(item["expires"]["N"]) <= time.time():
             return RemovalOverride()
         return RemovalOverride(stop_flows=item["stop_flows"]["BOOL"], without_prefect=item["without_prefect"]["BOOL"])
+
+    def suspend(self, *, seconds: int) -> None:
+        expires = {"N": str(int(time.time()) + seconds)}
+        self._db.put_item(TableName=self._table, Item={**_key(_SUSPENSION_KEY), "expires": expires})
+
+    def is_suspended(self) -> bool:
+        item = self._get(_SUSPENSION_KEY)
+        return bool(item) and int(item["expires"]["N"]) > time.time()
+
+    def is_first(self, key: str) -> bool:
+        """True only the first time that a key is given. DynamoDB deletes the mark once it `expires`."""
+        item = {**_key(f"seen/{key}"), "expires": {"N": str(int(time.time()) + _SEEN_SECONDS)}}
+        return "Attributes" not in self._db.put_item(TableName=self._table, Item=item, ReturnValues="ALL_OLD")
 
     def _get(self, key: str) -> dict[str, Any]:
         return self._db.get_item(TableName=self._table, Key=_key(key), ConsistentRead=True).get("Item", {})

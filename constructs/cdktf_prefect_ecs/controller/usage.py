@@ -7,7 +7,7 @@ from prefect.client.schemas.objects import TERMINAL_STATES, FlowRun, StateType
 
 def is_in_use(client: SyncPrefectClient, pool: str, queue: str | None = None) -> bool:
     """Whether a deployment or an unfinished run points at the pool, or at one of its queues."""
-    in_pool = _pool_named(pool)
+    in_pool = pool_named(pool)
     in_queue = filters.WorkQueueFilter(name=filters.WorkQueueFilterName(any_=[queue])) if queue else None
     unfinished = _in_states([state for state in StateType if state not in TERMINAL_STATES])
     return bool(
@@ -21,14 +21,14 @@ def is_in_use(client: SyncPrefectClient, pool: str, queue: str | None = None) ->
 def active_runs(client: SyncPrefectClient, pool: str, *, limit: int, offset: int) -> list[FlowRun]:
     """A page of the runs that are starting or running."""
     return client.read_flow_runs(
-        work_pool_filter=_pool_named(pool),
+        work_pool_filter=pool_named(pool),
         flow_run_filter=_in_states([StateType.PENDING, StateType.RUNNING]),
         limit=limit,
         offset=offset,
     )
 
 
-def _pool_named(name: str) -> filters.WorkPoolFilter:
+def pool_named(name: str) -> filters.WorkPoolFilter:
     return filters.WorkPoolFilter(name=filters.WorkPoolFilterName(any_=[name]))
 
 

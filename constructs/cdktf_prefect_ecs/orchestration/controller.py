@@ -19,16 +19,22 @@ from cdktf_prefect_ecs.spec.requests import (
     UNFINISHED_KEY,
     Connection,
     ConnectionCheck,
+    DesiredAutomation,
+    DesiredLimit,
     Request,
     Subject,
     counter_of,
     key_of,
 )
+from cdktf_prefect_ecs.spec.secret import Secret
 from cdktf_prefect_ecs.spec.timings import Timings
 from cdktf_prefect_ecs.terraform.component import Component
 from cdktf_prefect_ecs.terraform.resource import DataSource, Dependency, Resource
 from cdktf_prefect_ecs.terraform.values import asset_path, expression, json_document
 
+TIMEOUT_SECONDS = 900
+
+_WEBHOOK = SecretFormat(expected="the URL of a Slack incoming webhook", pattern=r"^https://\S+$")
 _API_KEY = SecretFormat(expected="a Prefect Cloud API key", pattern=r"^\S+$")
 _AUTH_STRING = SecretFormat(expected="the Prefect server's auth string, written user:password", pattern=r"^.+$")
 _VPC_ACTIONS = (
@@ -42,7 +48,7 @@ _VPC_ACTIONS = (
 
 
 class Controller(Component):
-    """Creates, updates and removes Prefect objects for Terraform, and repairs their drift in between.
+    """Creates, updates and removes Prefect objects for Terraform, and looks after them in between.
 
     It joins `network` only when `prefect.private` is set. `name` marks what it owns, so changing it
     removes every object and creates it anew.
@@ -56,6 +62,7 @@ class Controller(Component):
         prefect: PrefectApi,
         network: Network | None = None,
         name: str | None = None,
+        slack_webhook: Secret | None = None,
         timings: Timings = Timings(),
         log_retention_days: int = DEFAULT_RETENTION_DAYS,
     ) -> None:
@@ -70,6 +77,7 @@ class Controller(Component):
 
         self.role = Role(self, "role", name=own_name, service="lambda.amazonaws.com", network=vpc)
         self.secret = self._store_secret()
+        self.slack_secret = self._store_webhook(slack_webhook, vpc) if slack_webhook else None
         self.table = self._create_table(own_name)
         logs = LogGroup(self, "logs", name=f"/aws/lambda/{own_name}", retention_days=log_retention_days)
         logs.grant_write(self.role, called_directly=False)
@@ -121,6 +129,9 @@ class Controller(Component):
         )
         invocation = self.call_once(scope, id, request, after=[self.connection_check, *after])
         invocation.arguments["lifecycle_scope"] = "CRUD"
+        if isinstance(subject, DesiredLimit | DesiredAutomation):
+            # Running flows rely on these, and what waits for flows to end depends on the whole controller.
+            self.resources.append(invocation)
         return invocation
 
     def allow_to_prefect(self, group: SecurityGroup) -> None:
@@ -144,6 +155,16 @@ class Controller(Component):
         secret.grant_read(self.role)
         return secret
 
+    def _store_webhook(self, webhook: Secret, vpc: Network | None) -> StoredSecret:
+        if vpc and not vpc.has_internet:
+            raise ConfigurationError(
+                f"The controller runs in network {vpc.name!r}, which has no NAT, so it cannot reach Slack. "
+                "Add a NAT, or leave slack_webhook out and subscribe to the SNS topics."
+            )
+        secret = StoredSecret(self, "slack", name=f"{self.name}/slack", secret=webhook, format=_WEBHOOK)
+        secret.grant_read(self.role)
+        return secret
+
     def _create_table(self, name: str) -> Resource:
         table = Resource(
             self,
@@ -155,6 +176,7 @@ class Controller(Component):
                 "hash_key": "key",
                 "attribute": [{"name": "key", "type": "S"}],
                 "point_in_time_recovery": {"enabled": True},
+                "ttl": {"attribute_name": "expires", "enabled": True},
             },
         )
         actions = ["dynamodb:DeleteItem", "dynamodb:GetItem", "dynamodb:PutItem", "dynamodb:Scan"]
@@ -207,7 +229,7 @@ class Controller(Component):
                 "layers": [layer["arn"]],
                 # CPU comes with memory, and importing Prefect is most of a cold start.
                 "memory_size": 1024,
-                "timeout": 900,
+                "timeout": TIMEOUT_SECONDS,
                 "environment": {"variables": environment},
                 "logging_config": {"log_format": "Text", "log_group": logs.name},
                 "vpc_config": vpc and group and {"subnet_ids": vpc.subnet_ids, "security_group_ids": [group.id]},

@@ -8,16 +8,22 @@ from constructs import Construct
 
 from cdktf_prefect_ecs.aws.account import Account
 from cdktf_prefect_ecs.aws.cluster import Cluster
+from cdktf_prefect_ecs.aws.event_archive import EventArchive
 from cdktf_prefect_ecs.aws.flow_repository import FlowRepository
 from cdktf_prefect_ecs.aws.image_cache import ImageCache
 from cdktf_prefect_ecs.aws.logs import DEFAULT_RETENTION_DAYS, LogGroup
 from cdktf_prefect_ecs.aws.network import Network
 from cdktf_prefect_ecs.aws.task_events import TaskEvents
+from cdktf_prefect_ecs.aws.topics import Topics
 from cdktf_prefect_ecs.errors import ConfigurationError
+from cdktf_prefect_ecs.orchestration.alarms import Alarms
 from cdktf_prefect_ecs.orchestration.controller import Controller
+from cdktf_prefect_ecs.orchestration.dashboard import Dashboard
 from cdktf_prefect_ecs.orchestration.images import WarmImage
-from cdktf_prefect_ecs.orchestration.prefect_objects import PrefectAutomation, PrefectLimit
+from cdktf_prefect_ecs.orchestration.prefect_objects import PrefectAutomation, PrefectLimit, SubmissionRetries
+from cdktf_prefect_ecs.orchestration.supervision import ControllerEvents
 from cdktf_prefect_ecs.orchestration.work_pool import WorkPool
+from cdktf_prefect_ecs.spec.alerts import Alerts
 from cdktf_prefect_ecs.spec.automation import Automation
 from cdktf_prefect_ecs.spec.images import PREFECT_IMAGE
 from cdktf_prefect_ecs.spec.limits import GlobalLimit, TagLimit
@@ -56,6 +62,7 @@ class PrefectEcs(Component):
         repository: FlowRepository | None = None,
         limits: Sequence[GlobalLimit | TagLimit] = (),
         automations: Sequence[Automation] = (),
+        alerts: Alerts = Alerts(),
         worker_image: str = PREFECT_IMAGE,
         name: str | None = None,
         timings: Timings = Timings(),
@@ -75,7 +82,8 @@ class PrefectEcs(Component):
         self.repository = repository or FlowRepository(self, "repository", name=name)
         self.cluster = Cluster(self, "cluster", name=name, log_retention_days=days)
         self.image_cache = ImageCache(self, "cache", registries=registries, name=name)
-        self.events = TaskEvents(self, "events", cluster=self.cluster)
+        self.events = TaskEvents(self, "events", cluster=self.cluster, timings=timings)
+        self.archive = EventArchive(self, "archive", cluster=self.cluster, log_retention_days=days)
         self.flow_logs = LogGroup(self, "flow-logs", name=f"/prefect-ecs/{name}/flows", retention_days=days)
         self.worker_logs = LogGroup(self, "worker-logs", name=f"/prefect-ecs/{name}/workers", retention_days=days)
         self.controller = controller = Controller(
@@ -84,9 +92,12 @@ class PrefectEcs(Component):
             prefect=prefect,
             network=self.network,
             name=name,
+            slack_webhook=alerts.slack_webhook,
             timings=timings,
             log_retention_days=days,
         )
+        self.controller_events = ControllerEvents(self, "supervision", controller=controller, cluster=self.cluster)
+        self.submission_retries = SubmissionRetries(self, "retries", controller=controller, pools=pools)
         self.limits = {
             limit.name: PrefectLimit(self, _id("limit", limit.name), controller=controller, limit=limit)
             for limit in limits
@@ -96,6 +107,16 @@ class PrefectEcs(Component):
             for each in automations
         }
         self.worker_image = self._warm("worker-image", worker_image, "x86_64")
+        self.topics = Topics(self, "topics", name=name, alerts=alerts)
+        self.alarms = Alarms(
+            self,
+            "alarms",
+            controller=controller,
+            topics=self.topics,
+            observer_events=self.events,
+            controller_events=self.controller_events.events,
+        )
+        self.dashboard = Dashboard(self, "dashboard", name=name, alarm_names=self.alarms.names, archive=self.archive)
         self.pools = {pool.name: self._add_pool(pool) for pool in pools}
         self._add_outputs()
 
@@ -124,7 +145,7 @@ class PrefectEcs(Component):
             flow_logs=self.flow_logs,
             worker_logs=self.worker_logs,
             repository=self.repository,
-            kept_while_draining=[*self.limits.values(), *self.automations.values()],
+            kept_while_draining=[self.controller_events, self.archive, self.topics, self.alarms, self.dashboard],
         )
 
     def _add_outputs(self) -> None:
@@ -139,6 +160,7 @@ class PrefectEcs(Component):
             ("image_repository", self.repository.url, "Push flow images here"),
             ("cache_prefixes", prefixes, "`prefect-ecs image NAME` prints and warms an image behind these"),
             ("egress_addresses", self.network.egress_addresses, "Allow these wherever flows connect to"),
+            ("urgent_topic", self.topics.urgent["arn"], "Subscribe whoever is on call"),
             ("next_step", next_step, "How to get a first flow onto the cluster"),
         ):
             output(self, f"{self.name.replace('-', '_')}_{label}", value, description=description)

@@ -1,11 +1,15 @@
 """Prefect objects that need nothing from AWS but a controller."""
 
+from collections.abc import Sequence
+
 from constructs import Construct
 
 from cdktf_prefect_ecs.orchestration.controller import Controller
 from cdktf_prefect_ecs.spec.automation import Automation
 from cdktf_prefect_ecs.spec.limits import GlobalLimit, TagLimit
+from cdktf_prefect_ecs.spec.pool import Pool
 from cdktf_prefect_ecs.spec.requests import DesiredAutomation, DesiredLimit
+from cdktf_prefect_ecs.spec.retries import submission_automations
 from cdktf_prefect_ecs.terraform.component import Component
 
 
@@ -26,3 +30,14 @@ class PrefectAutomation(Component):
         super().__init__(scope, id)
         desired = DesiredAutomation(name=automation.name, automation=automation)
         self.resource = controller.manage(self, "prefect", desired)
+
+
+class SubmissionRetries(Component):
+    """The automations that retry failed submissions in these pools. Without them the sweep does it, later."""
+
+    def __init__(self, scope: Construct, id: str, *, controller: Controller, pools: Sequence[Pool]) -> None:
+        super().__init__(scope, id)
+        limits = {pool.name: pool.retries.limit for pool in pools}
+        ladder = submission_automations(controller.name, limits, delay_seconds=controller.timings.retry_delay_seconds)
+        for step, automation in ladder.items():
+            controller.manage(self, step, DesiredAutomation(name=automation.name, automation=automation))

@@ -15,11 +15,13 @@ from cdktf_prefect_ecs.aws.security_group import SecurityGroup
 from cdktf_prefect_ecs.aws.task_events import TaskEvents
 from cdktf_prefect_ecs.orchestration.controller import Controller
 from cdktf_prefect_ecs.orchestration.images import WarmImage
+from cdktf_prefect_ecs.orchestration.supervision import grant_supervision
 from cdktf_prefect_ecs.orchestration.worker import Worker
+from cdktf_prefect_ecs.sizing.instances import tasks_per_instance
 from cdktf_prefect_ecs.spec.capacity import Ec2
 from cdktf_prefect_ecs.spec.job_template import Placement, base_job_template
 from cdktf_prefect_ecs.spec.pool import Pool
-from cdktf_prefect_ecs.spec.requests import DesiredPool, PoolGate
+from cdktf_prefect_ecs.spec.requests import DesiredPool, HostGroup, PoolGate, Watch
 from cdktf_prefect_ecs.terraform.component import Component
 from cdktf_prefect_ecs.terraform.resource import Dependency, Resource
 
@@ -68,9 +70,10 @@ class WorkPool(Component):
             self.hosts = Ec2Capacity(
                 self, "hosts", cluster=cluster, network=network, capacity=pool.capacity, name=name, timings=timings
             )
-            weights = {self.hosts.provider_name: 1}
+            weights, group = {self.hosts.provider_name: 1}, _host_group(pool, pool.capacity, self.hosts)
+            cluster.reserve_waiting(pool.name, max(0, pool.limit - pool.capacity.min_instances * group.slots))
         else:
-            weights = pool.capacity.weights
+            weights, group = pool.capacity.weights, None
         # On EC2, AWS's pages name either role for pulls.
         for role in (self.execution_role, *([self.hosts.role] if self.hosts else [])):
             image.grant_pull(role)
@@ -88,6 +91,21 @@ class WorkPool(Component):
             log_configuration=flow_logs.container_configuration(pool.name),
             secrets=controller.container_secrets,
             stop_seconds=timings.task_stop_seconds,
+            heartbeat_seconds=timings.heartbeat_seconds,
+            allows_docker_hub=image.cache.allows_docker_hub,
+        )
+        grant_supervision(self, controller.role, cluster, has_hosts=group is not None)
+        flow_logs.grant_read(controller.role)
+        watch = Watch(
+            cluster_arn=cluster.arn,
+            subnet_ids=tuple(network.subnet_ids),
+            log_group=flow_logs.name,
+            task_cpu=pool.task.cpu,
+            provider_weights={} if group else weights,
+            retries=pool.retries,
+            timings=timings,
+            hosts=group,
+            slack_secret_arn=controller.slack_secret.arn if controller.slack_secret else None,
         )
         desired = DesiredPool(
             name=pool.name,
@@ -96,6 +114,7 @@ class WorkPool(Component):
             job_template=base_job_template(pool, image=image.name, placement=placement),
             queues=tuple(pool.queues),
             adopt=pool.adopt,
+            watch=watch,
         )
         # A template takes effect at once, so all that it names comes first.
         runnable = [network, cluster, image, image.cache, self.security_group, self.task_role, self.execution_role]
@@ -120,9 +139,6 @@ class WorkPool(Component):
         self._show_in_plans(pool, image)
 
     def _add_gate(self, controller: Controller, cluster: Cluster, *, after: Iterable[Dependency]) -> Resource:
-        controller.role.allow(["ecs:DescribeTasks", "ecs:StopTask"], [cluster.task_arns])
-        # This action has no task-level resource; its condition key does the scoping.
-        controller.role.allow(["ecs:ListTasks"], ["*"], condition={"ArnEquals": {"ecs:cluster": cluster.arn}})
         gate = PoolGate(
             name=self.name,
             cluster_arn=cluster.arn,
@@ -140,5 +156,16 @@ class WorkPool(Component):
             "memory_mib": pool.task.memory_mib,
             "capacity": str(pool.capacity),
             "image": image.name,
+            "retry_limit": pool.retries.limit,
+            "rerun_interrupted": pool.retries.rerun_interrupted,
         }
         Resource(self, "figures", "terraform_data", {"input": figures})
+
+
+def _host_group(pool: Pool, capacity: Ec2, hosts: Ec2Capacity) -> HostGroup:
+    return HostGroup(
+        name=hosts.provider_name,
+        max_instances=capacity.max_instances,
+        slots=capacity.slots_per_instance(pool.task),
+        untrunked_slots=min(tasks_per_instance(pool.task, instance) for instance in capacity.instances),
+    )

@@ -15,6 +15,7 @@ from cdktf_prefect_ecs.aws.task_events import TaskEvents
 from cdktf_prefect_ecs.errors import ConfigurationError
 from cdktf_prefect_ecs.orchestration.controller import Controller
 from cdktf_prefect_ecs.orchestration.images import WarmImage
+from cdktf_prefect_ecs.sizing.tasks import WORKER_SIZE
 from cdktf_prefect_ecs.spec.job_template import task_family_pattern
 from cdktf_prefect_ecs.spec.names import require_pool_name
 from cdktf_prefect_ecs.terraform.component import Component
@@ -82,8 +83,8 @@ class Worker(Component):
                 "family": name,
                 "requires_compatibilities": ["FARGATE"],
                 "network_mode": "awsvpc",
-                "cpu": "512",
-                "memory": "1024",
+                "cpu": str(WORKER_SIZE.cpu),
+                "memory": str(WORKER_SIZE.memory_mib),
                 "execution_role_arn": self.execution_role.arn,
                 "task_role_arn": self.role.arn,
                 "volume": [{"name": "tmp"}],
@@ -140,6 +141,15 @@ class Worker(Component):
         self, pool_name: str, controller: Controller, events: TaskEvents, image: WarmImage, logs: LogGroup
     ) -> dict[str, Any]:
         timings, region, secret = controller.timings, Account.of(self).region, controller.prefect.secret
+        patience = {
+            # By default the worker crashes a run after about five seconds.
+            "CREATE_TASK_RUN_MAX_ATTEMPTS": timings.submit_attempts,
+            "CREATE_TASK_RUN_MIN_DELAY_SECONDS": timings.submit_retry_seconds,
+            "CREATE_TASK_RUN_MAX_DELAY_JITTER_SECONDS": timings.submit_jitter_seconds,
+            # ECS refills one registration a second, and refuses parallel ones of a family.
+            "REGISTER_TASK_DEFINITION_MAX_ATTEMPTS": timings.submit_attempts,
+            "REGISTER_TASK_DEFINITION_MAX_DELAY_SECONDS": timings.submit_retry_seconds,
+        }
         environment = {
             "AWS_DEFAULT_REGION": region,
             # Not PREFECT_HOME: the worker copies its Prefect settings into every flow run.
@@ -147,10 +157,11 @@ class Worker(Component):
             "PREFECT_API_URL": controller.prefect.url,
             "PREFECT_INTEGRATIONS_AWS_ECS_OBSERVER_SQS_QUEUE_NAME": events.queue_name,
             "PREFECT_INTEGRATIONS_AWS_ECS_OBSERVER_SQS_QUEUE_REGION": region,
-            # ECS refills one registration a second, and refuses parallel ones of a family.
-            "PREFECT_INTEGRATIONS_AWS_ECS_WORKER_REGISTER_TASK_DEFINITION_MAX_ATTEMPTS": "12",
+            **{f"PREFECT_INTEGRATIONS_AWS_ECS_WORKER_{name}": str(value) for name, value in patience.items()},
             # Stops the task of a run that is cancelled before it starts.
             "PREFECT_WORKER_ENABLE_CANCELLATION": "true",
+            # This is also when the worker reads its pool's template again.
+            "PREFECT_WORKER_HEARTBEAT_SECONDS": str(3 * timings.worker_poll_seconds),
             "PREFECT_WORKER_PREFETCH_SECONDS": str(timings.worker_prefetch_seconds),
             "PREFECT_WORKER_QUERY_SECONDS": str(timings.worker_poll_seconds),
             "PREFECT_WORKER_WEBSERVER_HOST": "127.0.0.1",

@@ -14,6 +14,9 @@ from cdktf_prefect_ecs.sizing.tasks import TaskSize
 RESERVED_MEMORY_MIB = 256
 # A host registers 93 to 98% of its nominal memory, and the figure moves with the AMI.
 REGISTERED_MEMORY_PERCENT = 90
+# No API gives trunked limits. These are from ECS's guide; some sizes above 4xlarge hold more.
+_TRUNKED_FAMILIES = ("c5", "c6i", "m5", "m6i", "m7g")
+_TRUNKED_BY_SIZE, _TRUNKED_AT_LEAST = {"large": 10, "xlarge": 20, "2xlarge": 40}, 60
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,10 +28,15 @@ class InstanceType:
     memory_mib: int
     network_interfaces: int
     architecture: str = "x86_64"
+    gpus: int = 0
+    trunked_interfaces: int = 0
+    """ECS's task limit with ENI trunking, or 0 for a type that does not support it."""
 
     def __post_init__(self) -> None:
         for figure in ("vcpus", "memory_mib", "network_interfaces"):
             require_whole_number(f"InstanceType {figure}", getattr(self, figure), minimum=1)
+        for figure in ("gpus", "trunked_interfaces"):
+            require_whole_number(f"InstanceType {figure}", getattr(self, figure), minimum=0)
         if self.architecture not in ("x86_64", "arm64"):
             raise ConfigurationError(f"InstanceType architecture is {self.architecture!r}. Use 'x86_64' or 'arm64'.")
 
@@ -40,19 +48,19 @@ class InstanceType:
     def usable_memory_mib(self) -> int:
         return max(0, self.memory_mib * REGISTERED_MEMORY_PERCENT // 100 - RESERVED_MEMORY_MIB)
 
-    @property
-    def task_interfaces(self) -> int:
+    def task_interfaces(self, *, trunking: bool = False) -> int:
         # Each awsvpc task takes an interface, and the host keeps the first.
-        return self.network_interfaces - 1
+        return self.trunked_interfaces if trunking else self.network_interfaces - 1
 
 
-def tasks_per_instance(task: TaskSize, instance: InstanceType) -> int:
+def tasks_per_instance(task: TaskSize, instance: InstanceType, *, trunking: bool = False) -> int:
     """How many tasks one instance runs at once. ECS never splits a task across instances."""
-    return min(
+    fits = min(
         instance.usable_cpu // task.cpu,
         instance.usable_memory_mib // task.memory_mib,
-        instance.task_interfaces,
+        instance.task_interfaces(trunking=trunking),
     )
+    return min(fits, instance.gpus // task.gpus) if task.gpus else fits
 
 
 def instance_type_named(name: str) -> InstanceType:
@@ -70,7 +78,16 @@ def instance_type_named(name: str) -> InstanceType:
         memory_mib=int(row["memory_mib"]),
         network_interfaces=int(row["network_interfaces"]),
         architecture=row["architecture"],
+        gpus=int(row["gpus"]),
+        trunked_interfaces=_trunked_interfaces(name),
     )
+
+
+def _trunked_interfaces(name: str) -> int:
+    family, _, size = name.partition(".")
+    if family not in _TRUNKED_FAMILIES or size in ("medium", "metal"):
+        return 0
+    return _TRUNKED_BY_SIZE.get(size, _TRUNKED_AT_LEAST)
 
 
 @cache

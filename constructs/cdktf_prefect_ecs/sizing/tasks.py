@@ -28,16 +28,23 @@ class TaskSize:
 
     cpu: int
     memory_mib: int
+    gpus: int = 0
 
     def __post_init__(self) -> None:
         require_whole_number("TaskSize cpu (1024 is one vCPU)", self.cpu, minimum=MIN_CPU, maximum=MAX_CPU)
         require_whole_number("TaskSize memory_mib", self.memory_mib, minimum=MIN_MEMORY_MIB)
+        require_whole_number("TaskSize gpus", self.gpus, minimum=0)
 
     def __str__(self) -> str:
-        return f"{self.cpu} CPU units and {self.memory_mib} MiB"
+        return f"{self.cpu} CPU units and {self.memory_mib} MiB" + (f" with {self.gpus} GPUs" if self.gpus else "")
+
+
+WORKER_SIZE = TaskSize(cpu=512, memory_mib=1024)
 
 
 def require_fargate_size(label: str, task: TaskSize) -> None:
+    if task.gpus:
+        raise ConfigurationError(f"{label} asks for {task}, but Fargate has no GPUs. Use capacity=Ec2('g5.xlarge').")
     offered = FARGATE_MEMORY_MIB.get(task.cpu)
     if offered is None:
         raise ConfigurationError(

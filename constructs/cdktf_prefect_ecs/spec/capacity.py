@@ -1,11 +1,14 @@
 """What a pool's tasks run on."""
 
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 
 from cdktf_prefect_ecs.errors import ConfigurationError
-from cdktf_prefect_ecs.sizing.instances import InstanceType, instance_type_named
+from cdktf_prefect_ecs.sizing.instances import InstanceType, instance_type_named, tasks_per_instance
 from cdktf_prefect_ecs.sizing.numbers import require_whole_number
+from cdktf_prefect_ecs.sizing.tasks import TaskSize
+from cdktf_prefect_ecs.spec.names import require_unique
 
 
 @dataclass(frozen=True)
@@ -43,7 +46,8 @@ class FargateSpot:
 class Ec2:
     """An Auto Scaling group that ECS grows while tasks wait."""
 
-    instance_type: str | InstanceType
+    instance_type: str | InstanceType | Sequence[str | InstanceType]
+    """Of several, the group launches the first that EC2 has. The pool is sized for the smallest."""
     _: KW_ONLY
     min_instances: int = 1
     """The warm minimum: runs that fit on these start without waiting for an instance."""
@@ -52,6 +56,8 @@ class Ec2:
     """The root volume, which holds images and the tasks' files."""
     ami_id: str | None = None
     """Without one, each deploy takes the current ECS-optimized Amazon Linux 2023."""
+    eni_trunking: bool = False
+    """Say that the account's `awsvpcTrunking` setting is on, so that hosts hold more tasks. This does not set it."""
 
     def __post_init__(self) -> None:
         require_whole_number("Ec2 min_instances", self.min_instances, minimum=0)
@@ -62,15 +68,37 @@ class Ec2:
                 f"Ec2 min_instances={self.min_instances} is above max_instances={self.max_instances}. "
                 "Lower the minimum, or raise the maximum."
             )
-        _ = self.instance
+        require_unique("Ec2 instance type", (instance.name for instance in self.instances))
+        if len({instance.architecture for instance in self.instances}) != 1:
+            raise ConfigurationError(
+                f"Ec2 has the instance types {[instance.name for instance in self.instances]}. "
+                "Name at least one, and all of one architecture, since they share an AMI."
+            )
+        for instance in self.instances:
+            if self.eni_trunking and not instance.trunked_interfaces:
+                raise ConfigurationError(
+                    f"Ec2 has eni_trunking=True, but no trunked task limit is known for {instance.name}. If ECS's "
+                    "guide lists one, pass InstanceType(..., trunked_interfaces=...). Otherwise leave trunking off."
+                )
 
     @cached_property
-    def instance(self) -> InstanceType:
+    def instances(self) -> tuple[InstanceType, ...]:
         given = self.instance_type
-        return given if isinstance(given, InstanceType) else instance_type_named(given)
+        several = given if isinstance(given, Sequence) and not isinstance(given, str) else [given]
+        return tuple(each if isinstance(each, InstanceType) else instance_type_named(each) for each in several)
+
+    @property
+    def architecture(self) -> str:
+        return self.instances[0].architecture
+
+    def smallest_for(self, task: TaskSize) -> InstanceType:
+        return min(self.instances, key=lambda instance: tasks_per_instance(task, instance, trunking=self.eni_trunking))
+
+    def slots_per_instance(self, task: TaskSize) -> int:
+        return tasks_per_instance(task, self.smallest_for(task), trunking=self.eni_trunking)
 
     def __str__(self) -> str:
-        return f"{self.min_instances} to {self.max_instances} {self.instance.name}"
+        return f"{self.min_instances} to {self.max_instances} {' or '.join(each.name for each in self.instances)}"
 
 
 Capacity = Fargate | FargateSpot | Ec2

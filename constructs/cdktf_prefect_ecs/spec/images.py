@@ -9,7 +9,7 @@ DOCKER_HUB = "registry-1.docker.io"
 PREFECT_IMAGE = "prefecthq/prefect-aws:0.8.1-python3.12-prefect3.9.8"
 """The default for workers and flows. Its tag fixes prefect-aws, Python and Prefect."""
 
-_DOCKER_HUB_ALIASES = {"docker.io", "index.docker.io", "registry.hub.docker.com", DOCKER_HUB}
+DOCKER_HUB_ALIASES = {"docker.io", "index.docker.io", "registry.hub.docker.com", DOCKER_HUB}
 _MAX_LENGTH = 512
 _PATH_PART = r"[a-z0-9]+(?:(?:[._]|__|-+)[a-z0-9]+)*"
 _NAME = re.compile(
@@ -39,7 +39,7 @@ class Image:
                 "repository in lowercase and no 'https://', such as 'python:3.12' or 'ghcr.io/team/flows:1.4'."
             )
         path = match["path"]
-        if host in _DOCKER_HUB_ALIASES:
+        if host in DOCKER_HUB_ALIASES:
             # Docker adds `library/` to official images by itself; the ECR cache does not.
             host, path = DOCKER_HUB, path if "/" in path else f"library/{path}"
         tag = match["tag"] or (None if match["digest"] else "latest")

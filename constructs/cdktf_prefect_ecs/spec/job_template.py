@@ -1,11 +1,12 @@
 """The base job template of an `ecs` work pool."""
 
 from collections.abc import Mapping, Sequence
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
-from cdktf_prefect_ecs.sizing.tasks import MIN_CPU, MIN_MEMORY_MIB
 from cdktf_prefect_ecs.spec.capacity import Ec2
+from cdktf_prefect_ecs.spec.job_variables import variables_schema
 from cdktf_prefect_ecs.spec.names import pool_task_marker
 from cdktf_prefect_ecs.spec.pool import Pool
 
@@ -34,6 +35,8 @@ class Placement:
     log_configuration: Mapping[str, Any]
     secrets: Mapping[str, str]
     stop_seconds: int
+    heartbeat_seconds: int = 180
+    allows_docker_hub: bool = False
 
 
 def task_family_pattern(pool: str) -> str:
@@ -44,7 +47,7 @@ def task_family_pattern(pool: str) -> str:
 
 def base_job_template(pool: Pool, *, image: str, placement: Placement) -> dict[str, Any]:
     return {
-        "variables": _variables(pool, image),
+        "variables": variables_schema(pool, image, allows_docker_hub=placement.allows_docker_hub),
         "job_configuration": {
             "name": "{{ name }}",
             "command": "{{ command }}",
@@ -59,6 +62,16 @@ def base_job_template(pool: Pool, *, image: str, placement: Placement) -> dict[s
             "task_run_request": _run_request(pool, placement),
         },
     }
+
+
+def without_subnets(template: dict[str, Any], avoided: Sequence[str]) -> dict[str, Any]:
+    """The template with fewer subnets, unless that would leave none."""
+    if not avoided:
+        return template
+    template = deepcopy(template)
+    network = template["job_configuration"]["task_run_request"]["networkConfiguration"]["awsvpcConfiguration"]
+    network["subnets"] = [id for id in network["subnets"] if id not in avoided] or network["subnets"]
+    return template
 
 
 def _task_definition(pool: Pool, placement: Placement) -> dict[str, Any]:
@@ -77,14 +90,29 @@ def _task_definition(pool: Pool, placement: Placement) -> dict[str, Any]:
                 "image": "{{ image }}",
                 "essential": True,
                 "stopTimeout": placement.stop_seconds,
-                # Tasks on EC2 cannot reach instance metadata, where SDKs would find the region.
                 "environment": [
-                    {"name": name, "value": placement.region} for name in ("AWS_DEFAULT_REGION", "AWS_REGION")
+                    {"name": name, "value": value} for name, value in _environment(pool, placement).items()
                 ],
                 "logConfiguration": placement.log_configuration,
+                **({"resourceRequirements": [{"type": "GPU", "value": str(pool.task.gpus)}]} if pool.task.gpus else {}),
             }
         ],
     }
+
+
+def _environment(pool: Pool, placement: Placement) -> dict[str, str]:
+    settings = {
+        # Tasks on EC2 cannot reach instance metadata, where SDKs would find the region.
+        "AWS_DEFAULT_REGION": placement.region,
+        "AWS_REGION": placement.region,
+        # The waits double, so a flow that ends during an outage of about 17 minutes still reports how.
+        "PREFECT_CLIENT_MAX_RETRIES": "9",
+        "PREFECT_FLOWS_HEARTBEAT_FREQUENCY": str(placement.heartbeat_seconds),
+    }
+    if pool.retries.rerun_interrupted:
+        # The flow leaves its state to the controller. `reschedule` would rerun it without bound.
+        settings["PREFECT_FLOW_RUN_EXECUTE_SIGTERM_BEHAVIOR"] = "relinquish"
+    return settings
 
 
 def _run_request(pool: Pool, placement: Placement) -> dict[str, Any]:
@@ -117,37 +145,3 @@ def _run_request(pool: Pool, placement: Placement) -> dict[str, Any]:
         # Filling one host before the next leaves empty hosts, and ECS scales in only those.
         request["placementStrategy"] = [{"type": "binpack", "field": "memory"}]
     return request
-
-
-def _variables(pool: Pool, image: str) -> dict[str, Any]:
-    optional_text = {"anyOf": [{"type": "string"}, {"type": "null"}]}
-    return {
-        "type": "object",
-        # The worker would ignore any other variable in silence.
-        "additionalProperties": False,
-        "patternProperties": {r"^(env|labels)\.": {}},
-        "properties": {
-            "image": {
-                "title": "Image",
-                "description": "For a public image, `prefect-ecs image NAME` prints the cached name to use here.",
-                "type": "string",
-                "default": image,
-            },
-            # The pool's limit is sized for its task, so a larger one could not be placed.
-            "cpu": _bounded("CPU", "CPU units; 1024 is one vCPU.", MIN_CPU, pool.task.cpu),
-            "memory": _bounded("Memory", "MiB.", MIN_MEMORY_MIB, pool.task.memory_mib),
-            "env": {
-                "title": "Environment Variables",
-                "description": "Sent in plain text in the RunTask request, so keep secrets out.",
-                "type": "object",
-            },
-            "labels": {"title": "Labels", "description": "Tags for the ECS task.", "type": "object"},
-            "command": {"title": "Command", "description": "Replaces `prefect flow-run execute`.", **optional_text},
-            "name": {"title": "Name", "description": "A name for the run's infrastructure.", **optional_text},
-        },
-    }
-
-
-def _bounded(title: str, description: str, minimum: int, maximum: int) -> dict[str, Any]:
-    bounds = {"minimum": minimum, "maximum": maximum, "default": maximum}
-    return {"title": title, "description": description, "type": "integer", **bounds}

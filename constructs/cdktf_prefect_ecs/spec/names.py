@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from cdktf_prefect_ecs.errors import ConfigurationError
 
 MAX_DEPLOYMENT_NAME, MAX_POOL_NAME, MAX_PREFECT_NAME = 32, 64, 255
+POOL_TASK_PREFIX = "prefect-pool/"
 _HASH_LENGTH = 6
 
 
@@ -79,4 +80,4 @@ def cache_prefix(deployment: str, registry: str) -> str:
 
 def pool_task_marker(pool: str) -> str:
     """The `startedBy` of a pool's flow tasks, by which ListTasks finds them."""
-    return f"prefect-pool/{pool}"
+    return POOL_TASK_PREFIX + pool

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field
 
 from cdktf_prefect_ecs.errors import ConfigurationError
-from cdktf_prefect_ecs.sizing.instances import tasks_per_instance
 from cdktf_prefect_ecs.sizing.numbers import require_whole_number
 from cdktf_prefect_ecs.sizing.tasks import TaskSize, require_fargate_size
 from cdktf_prefect_ecs.spec.capacity import Capacity, Ec2, Fargate
 from cdktf_prefect_ecs.spec.images import PREFECT_IMAGE
 from cdktf_prefect_ecs.spec.names import require_pool_name, require_prefect_name, require_unique
+from cdktf_prefect_ecs.spec.retries import Retries
 
 DEFAULT_FARGATE_LIMIT = 10
 
@@ -49,6 +49,7 @@ class Pool:
     image: str = PREFECT_IMAGE
     """For deployments that name no image. It is rewritten to the cache and warmed."""
     queues: Sequence[WorkQueue] = ()
+    retries: Retries = field(default_factory=Retries)
     description: str = ""
     adopt: bool = False
     """Take over an `ecs` pool of this name that something else created. It is never deleted."""
@@ -60,6 +61,8 @@ class Pool:
             raise ConfigurationError(
                 f"{label} has capacity={self.capacity!r}. Pass Fargate(), FargateSpot() or Ec2(...)."
             )
+        if not isinstance(self.retries, Retries):
+            raise ConfigurationError(f"{label} has retries={self.retries!r}. Pass Retries(limit=...).")
         object.__setattr__(self, "queues", tuple(self.queues))
         require_unique(f"{label}: queue", (queue.name for queue in self.queues))
         require_unique(f"{label}: queue priority", (q.priority for q in self.queues if q.priority is not None))
@@ -76,19 +79,19 @@ class Pool:
         if self.concurrency_limit is not None:
             return self.concurrency_limit
         if isinstance(self.capacity, Ec2):
-            return tasks_per_instance(self.task, self.capacity.instance) * self.capacity.max_instances
+            return self.capacity.slots_per_instance(self.task) * self.capacity.max_instances
         return DEFAULT_FARGATE_LIMIT
 
     @property
     def architecture(self) -> str:
-        return self.capacity.instance.architecture if isinstance(self.capacity, Ec2) else "x86_64"
+        return self.capacity.architecture if isinstance(self.capacity, Ec2) else "x86_64"
 
     def _require_fit(self, label: str, group: Ec2) -> None:
-        instance = group.instance
-        each = tasks_per_instance(self.task, instance)
+        instance, each = group.smallest_for(self.task), group.slots_per_instance(self.task)
         offer = (
             f"{instance.name} offers tasks {instance.usable_cpu} CPU units, {instance.usable_memory_mib} of its "
-            f"{instance.memory_mib} MiB, and {instance.task_interfaces} network interfaces (one a task)"
+            f"{instance.memory_mib} MiB, {instance.gpus} GPUs and "
+            f"{instance.task_interfaces(trunking=group.eni_trunking)} network interfaces (one a task)"
         )
         if each == 0:
             raise ConfigurationError(

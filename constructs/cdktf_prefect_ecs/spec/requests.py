@@ -10,6 +10,8 @@ from typing import Any, Literal
 
 from cdktf_prefect_ecs.spec.automation import Automation
 from cdktf_prefect_ecs.spec.pool import WorkQueue
+from cdktf_prefect_ecs.spec.retries import Retries
+from cdktf_prefect_ecs.spec.timings import Timings
 
 FORMAT = 1
 
@@ -50,6 +52,31 @@ class ImageToWarm:
 
 
 @dataclass(frozen=True, kw_only=True)
+class HostGroup:
+    name: str
+    """Of both the Auto Scaling group and its capacity provider."""
+    max_instances: int
+    slots: int
+    """Tasks a host."""
+    untrunked_slots: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Watch:
+    """What the controller needs to follow a pool's runs and capacity."""
+
+    cluster_arn: str
+    subnet_ids: tuple[str, ...]
+    log_group: str
+    task_cpu: int
+    provider_weights: dict[str, int]
+    retries: Retries
+    timings: Timings
+    hosts: HostGroup | None = None
+    slack_secret_arn: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class DesiredPool:
     kind: Literal["pool"] = "pool"
     name: str
@@ -58,6 +85,7 @@ class DesiredPool:
     job_template: dict[str, Any]
     queues: tuple[WorkQueue, ...] = ()
     adopt: bool = False
+    watch: Watch | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

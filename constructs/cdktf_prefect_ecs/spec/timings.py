@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 
+from cdktf_prefect_ecs.errors import ConfigurationError
 from cdktf_prefect_ecs.sizing.numbers import require_whole_number
 
 # Lambda's ceiling is 900 seconds, and the controller needs time around each wait.
 _LONGEST_WAIT = 600
+_DAY = 86_400
 _BOUNDS = {
     "worker_poll_seconds": (1, 60),
     "worker_prefetch_seconds": (1, 60),
@@ -16,7 +18,18 @@ _BOUNDS = {
     "image_warm_seconds": (1, _LONGEST_WAIT),
     "drain_seconds": (0, _LONGEST_WAIT),
     "iam_propagation_seconds": (0, 120),
-    "sweep_minutes": (1, 60),
+    "sweep_minutes": (1, 5),
+    "submit_attempts": (1, 100),
+    "submit_retry_seconds": (1, 60),
+    # Prefect's proactive triggers wait at least 10 seconds.
+    "retry_delay_seconds": (10, 1800),
+    "observer_delay_seconds": (0, 900),
+    "stuck_seconds": (1, _DAY),
+    "start_timeout_seconds": (1, _DAY),
+    "evidence_seconds": (1, _DAY),
+    "agent_grace_seconds": (1, _DAY),
+    "heartbeat_seconds": (30, 3600),
+    "waiting_alarm_seconds": (60, 7 * _DAY),
 }
 
 
@@ -43,13 +56,56 @@ class Timings:
     iam_propagation_seconds: int = 60
     """How long the controller retries a denied AWS call, since a new policy takes a moment to apply."""
     sweep_minutes: int = 1
-    """How often the controller repairs drift in the Prefect objects that it owns."""
+    """How often the controller repairs drift, checks runs against their tasks, and adjusts limits."""
+    submit_attempts: int = 10
+    """How often a worker tries to register a task definition, and then RunTask, before it gives a run up."""
+    submit_retry_seconds: int = 10
+    """The wait between those tries. Up to half as much again is added at random."""
+    retry_delay_seconds: int = 180
+    """How long a run is held before it is retried."""
+    observer_delay_seconds: int = 60
+    """How much later than the controller a worker's observer hears of a stopped task."""
+    stuck_seconds: int = 420
+    """How long a run may hold a slot with no task."""
+    start_timeout_seconds: int = 2700
+    """How long a task may take to start its flow. ECS itself waits up to 30 minutes for a host."""
+    evidence_seconds: int = 600
+    """How long a failed launch keeps a pool's limit down, unless a later one succeeds."""
+    agent_grace_seconds: int = 600
+    """How long a host's agent may stay disconnected. Brief disconnects are normal."""
+    heartbeat_seconds: int = 180
+    """How often a flow sends a heartbeat. Three missed ones raise an alarm."""
+    waiting_alarm_seconds: int = 1800
+    """How long a due run may wait before an alarm."""
 
     def __post_init__(self) -> None:
         for name, (minimum, maximum) in _BOUNDS.items():
             require_whole_number(f"Timings {name}", getattr(self, name), minimum=minimum, maximum=maximum)
+        self._require_above(
+            "retry_delay_seconds",
+            self.observer_delay_seconds + self.worker_prefetch_seconds,
+            "the observer would crash a retry when it hears of the attempt before",
+        )
+        self._require_above(
+            "stuck_seconds",
+            self.submit_attempts * (2 * self.submit_retry_seconds + self.submit_jitter_seconds),
+            "a run would be rescheduled while the worker is still submitting it",
+        )
+
+    def _require_above(self, name: str, floor: int, otherwise: str) -> None:
+        if getattr(self, name) <= floor:
+            raise ConfigurationError(f"Timings {name} is {getattr(self, name)}, so {otherwise}. Use more than {floor}.")
+
+    @property
+    def submit_jitter_seconds(self) -> int:
+        return -(-self.submit_retry_seconds // 2)
 
     @property
     def pause_settle_seconds(self) -> int:
         """How long after a pause a worker may still submit a run that it had already taken."""
         return self.worker_poll_seconds + self.worker_prefetch_seconds
+
+    @property
+    def overdue_seconds(self) -> int:
+        """When the controller releases a hold itself. Prefect looks at an automation's timers every 5 seconds."""
+        return self.retry_delay_seconds + max(self.retry_delay_seconds // 4, 10)

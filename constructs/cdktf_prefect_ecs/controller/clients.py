@@ -1,0 +1,56 @@
+"""The controller's AWS clients. Each is made on first use, and kept between invocations."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from boto3 import Session
+from botocore.config import Config
+
+if TYPE_CHECKING:
+    from mypy_boto3_autoscaling import AutoScalingClient
+    from mypy_boto3_dynamodb import DynamoDBClient
+    from mypy_boto3_ec2 import EC2Client
+    from mypy_boto3_ecr import ECRClient
+    from mypy_boto3_ecs import ECSClient
+    from mypy_boto3_logs import CloudWatchLogsClient
+    from mypy_boto3_secretsmanager import SecretsManagerClient
+    from mypy_boto3_service_quotas import ServiceQuotasClient
+
+_CONFIG = Config(retries={"mode": "standard", "max_attempts": 8}, connect_timeout=5, read_timeout=30)
+
+
+class Clients:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+
+    @cached_property
+    def autoscaling(self) -> "AutoScalingClient":
+        return self._session.client("autoscaling", config=_CONFIG)
+
+    @cached_property
+    def dynamodb(self) -> "DynamoDBClient":
+        return self._session.client("dynamodb", config=_CONFIG)
+
+    @cached_property
+    def ec2(self) -> "EC2Client":
+        return self._session.client("ec2", config=_CONFIG)
+
+    @cached_property
+    def ecr(self) -> "ECRClient":
+        return self._session.client("ecr", config=_CONFIG)
+
+    @cached_property
+    def ecs(self) -> "ECSClient":
+        return self._session.client("ecs", config=_CONFIG)
+
+    @cached_property
+    def logs(self) -> "CloudWatchLogsClient":
+        return self._session.client("logs", config=_CONFIG)
+
+    @cached_property
+    def quotas(self) -> "ServiceQuotasClient":
+        return self._session.client("service-quotas", config=_CONFIG)
+
+    @cached_property
+    def secrets(self) -> "SecretsManagerClient":
+        return self._session.client("secretsmanager", config=_CONFIG)

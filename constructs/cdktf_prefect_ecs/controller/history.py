@@ -1,0 +1,95 @@
+"""What a flow run's states say about its attempts."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
+
+from prefect.client.schemas.objects import State
+
+from cdktf_prefect_ecs.controller.tasks import Task
+from cdktf_prefect_ecs.spec.retries import ENDINGS, HELD, RETRY, SUBMISSION_CRASHES
+
+_SLOT_LOST = "Deployment concurrency slot lost during provisioning"
+# What the observer, and then the runner and the engine inside the task, write. A person's words are none of these.
+_REPORTED_CRASHES = (
+    "ECS task failed to start",
+    "The following containers stopped",
+    "Process exited with status code",
+    "Flow run process",
+    "Flow run could not start",
+    "Execution was ",
+)
+
+
+def is_submission_crash(state: State[Any]) -> bool:
+    return state.is_crashed() and (state.message or "").startswith(SUBMISSION_CRASHES)
+
+
+def is_task_crash(state: State[Any]) -> bool:
+    return state.is_crashed() and (state.message or "").startswith(_REPORTED_CRASHES)
+
+
+def lost_its_slot(state: State[Any]) -> bool:
+    return state.is_cancelled() and (state.message or "").startswith(_SLOT_LOST)
+
+
+def is_our_hold(state: State[Any]) -> bool:
+    """Held by the controller. An automation cannot set this detail."""
+    return state.name == HELD and bool(state.state_details.pause_reschedule)
+
+
+class History:
+    def __init__(self, states: Sequence[State[Any]]) -> None:
+        self._states = states = sorted(states, key=lambda state: state.timestamp)
+        self.state = states[-1]
+        steps = enumerate(pairwise(states), start=1)
+        taken = [index for index, (before, after) in steps if after.is_pending() and not before.is_pending()]
+        self.attempt = states[max(taken, default=0) :]
+        """The states since a worker last took the run."""
+
+    @property
+    def has_started(self) -> bool:
+        """Whether this attempt got as far as the flow's code."""
+        return any(state.is_running() for state in self.attempt)
+
+    @property
+    def retries(self) -> int:
+        """How often we have retried the run since its schedule or a person last set it going."""
+        count = 0
+        for before, after in pairwise(self._states):
+            if after.name == RETRY:
+                # An automation's action can run twice.
+                count += not before.is_scheduled()
+            elif after.is_scheduled() and not before.is_scheduled():
+                count = 0
+        return count
+
+    @property
+    def submission_crash(self) -> State[Any] | None:
+        return next(filter(is_submission_crash, reversed(self.attempt)), None)
+
+    @property
+    def was_ended(self) -> bool:
+        return any(state.name in ENDINGS for state in self.attempt)
+
+    @property
+    def overwritten_ending(self) -> State[Any] | None:
+        """A cancellation or result that a hold or a release replaced: Prefect has no compare-and-set."""
+        found = None
+        for before, after in pairwise(self._states):
+            is_settled = before.is_final() and not (before.is_crashed() or lost_its_slot(before))
+            if after.name in (HELD, RETRY) and (is_settled or before.is_cancelling()):
+                found = before
+            elif after.is_running() or (after.is_final() and not after.is_crashed()):
+                found = None
+        return found
+
+    def is_spent(self, task: Task) -> bool:
+        """Whether the task belongs to an earlier attempt: it had stopped, or had run the flow, before this one."""
+        began = self.attempt[0].timestamp
+        if task.is_stopped and task.time("stoppedAt") < began:
+            return True
+        created = task.time("createdAt")
+        return task.has_started and any(
+            state.is_running() and created <= state.timestamp < began for state in self._states
+        )

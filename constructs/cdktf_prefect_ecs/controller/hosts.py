@@ -1,0 +1,103 @@
+"""A pool's EC2 hosts: what they hold, whether more can be launched, and replacing one that ECS has lost."""
+
+import json
+from dataclasses import dataclass
+from datetime import timedelta
+
+from botocore.exceptions import ClientError
+
+from cdktf_prefect_ecs.controller.watched_pool import WatchedPool, now
+from cdktf_prefect_ecs.sizing.limits import host_limit
+from cdktf_prefect_ecs.spec.requests import HostGroup
+
+_TRUNK_ATTRIBUTE = "ecs.awsvpc-trunk-id"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Host:
+    arn: str
+    instance_id: str
+    is_active: bool
+    is_connected: bool
+    has_trunk: bool
+
+
+def read_hosts(pool: WatchedPool, group: HostGroup) -> list[Host]:
+    ecs, cluster = pool.aws.ecs, pool.watch.cluster_arn
+    # A page has at most 100, which is also the most that one call describes.
+    pages = ecs.get_paginator("list_container_instances").paginate(cluster=cluster)
+    return [
+        Host(
+            arn=host["containerInstanceArn"],
+            instance_id=host["ec2InstanceId"],
+            is_active=host["status"] == "ACTIVE",
+            is_connected=host["agentConnected"],
+            has_trunk=any(attribute["name"] == _TRUNK_ATTRIBUTE for attribute in host.get("attributes", [])),
+        )
+        for page in pages
+        if (arns := page["containerInstanceArns"])
+        for host in ecs.describe_container_instances(cluster=cluster, containerInstances=arns)["containerInstances"]
+        if host.get("capacityProviderName") == group.name
+    ]
+
+
+def limit_of_hosts(pool: WatchedPool, group: HostGroup, hosts: list[Host]) -> int:
+    usable = [host for host in hosts if host.is_active and host.is_connected]
+    # Trunking is an account's setting, so only a host shows whether it is really on.
+    each = group.slots if all(host.has_trunk for host in usable) else group.untrunked_slots
+    # Runs on the other hosts go on, and Prefect counts them against the limit.
+    others = {host.arn for host in hosts if host not in usable}
+    slots = len(usable) * each + sum(task.host_arn in others for task in pool.tasks)
+    # A refresh launches beyond the maximum to replace a draining host.
+    launchable = max(0, group.max_instances - sum(host.is_active or not host.is_connected for host in hosts)) * each
+    return host_limit(slots=slots, launchable_slots=launchable, launches_fail=_launches_fail(pool, group))
+
+
+def _launches_fail(pool: WatchedPool, group: HostGroup) -> bool:
+    activities = pool.aws.autoscaling.describe_scaling_activities(AutoScalingGroupName=group.name, MaxRecords=20)
+    launches = [
+        activity
+        for activity in activities["Activities"]
+        if activity.get("Description", "").startswith("Launching")
+        and activity["StatusCode"] in ("Successful", "Failed", "Cancelled")
+        and now() - activity["StartTime"] < timedelta(seconds=pool.watch.timings.evidence_seconds)
+    ]
+    return bool(launches) and max(launches, key=lambda launch: launch["StartTime"])["StatusCode"] != "Successful"
+
+
+def replace_lost_hosts(pool: WatchedPool, hosts: list[Host], lost_since: dict[str, float]) -> dict[str, float]:
+    """Drain hosts whose agent stays away, and terminate those where no flow runs. Returns the new `lost_since`."""
+    moment, grace = now().timestamp(), pool.watch.timings.agent_grace_seconds
+    # One that we drained is replaced even if its agent comes back, or it would stay draining for good.
+    lost_since = {
+        host.arn: lost_since.get(host.arn, moment)
+        for host in hosts
+        if not host.is_connected or (host.arn in lost_since and not host.is_active)
+    }
+    for host in hosts:
+        if moment - lost_since.get(host.arn, moment) <= grace:
+            continue
+        if host.is_active:
+            pool.aws.ecs.update_container_instances_state(
+                cluster=pool.watch.cluster_arn, containerInstances=[host.arn], status="DRAINING"
+            )
+        # Containers outlive their agent, and ECS hears nothing of them, so only Prefect knows which still work.
+        on_host = [task.run_id for task in pool.tasks if task.host_arn == host.arn and task.run_id]
+        working = {"id": {"any_": on_host}, "state": {"type": {"any_": ["RUNNING", "PAUSED", "SCHEDULED"]}}}
+        if not (on_host and pool.count_runs(working)):
+            _terminate(pool, host)
+    return lost_since
+
+
+def _terminate(pool: WatchedPool, host: Host) -> None:
+    try:
+        pool.aws.autoscaling.terminate_instance_in_auto_scaling_group(
+            InstanceId=host.instance_id, ShouldDecrementDesiredCapacity=False
+        )
+    except ClientError as error:
+        # It is already terminating, or gone.
+        if error.response["Error"]["Code"] != "ValidationError":
+            raise
+    # Managed draining would wait 48 hours for tasks whose end the agent cannot report.
+    pool.aws.ecs.deregister_container_instance(cluster=pool.watch.cluster_arn, containerInstance=host.arn, force=True)
+    print(json.dumps({"pool": pool.name, "replaced": host.instance_id}))

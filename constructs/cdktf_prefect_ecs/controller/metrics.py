@@ -1,0 +1,15 @@
+"""Reports metrics as log lines in CloudWatch's embedded format, which needs no call and no endpoint."""
+
+import json
+import time
+from collections.abc import Mapping
+
+from cdktf_prefect_ecs.spec.alerts import NAMESPACE, Metric
+
+
+def report(deployment: str, values: Mapping[Metric, float], **dimensions: str) -> None:
+    """Each value counts for the deployment, where the alarms look, and again under all its dimensions."""
+    levels = [["Deployment"], *([["Deployment", *dimensions]] if dimensions else [])]
+    declaration = {"Namespace": NAMESPACE, "Dimensions": levels, "Metrics": [{"Name": name} for name in values]}
+    header = {"Timestamp": int(time.time() * 1000), "CloudWatchMetrics": [declaration]}
+    print(json.dumps({"_aws": header, "Deployment": deployment, **dimensions, **values}))

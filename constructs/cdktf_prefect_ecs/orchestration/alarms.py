@@ -1,0 +1,152 @@
+"""A deployment's alarms. Each covers all pools, and the dashboard shows which one it is."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from constructs import Construct
+
+from cdktf_prefect_ecs.aws.event_queue import EventQueue
+from cdktf_prefect_ecs.aws.topics import Topics
+from cdktf_prefect_ecs.orchestration.controller import Controller
+from cdktf_prefect_ecs.spec.alerts import NAMESPACE, Metric
+from cdktf_prefect_ecs.terraform.component import Component
+from cdktf_prefect_ecs.terraform.resource import Resource
+
+_PERIOD = 300
+
+
+@dataclass(frozen=True)
+class _Alarm:
+    metric: str
+    advice: str
+    urgent: bool = False
+    above: float = 0
+    periods: int = 1
+    statistic: str = "Maximum"
+    overrides: dict[str, Any] = field(default_factory=dict)
+
+
+class Alarms(Component):
+    """`resource` holds one alarm for each of `names`."""
+
+    def __init__(
+        self,
+        scope: Construct,
+        id: str,
+        *,
+        controller: Controller,
+        topics: Topics,
+        observer_events: EventQueue,
+        controller_events: EventQueue,
+    ) -> None:
+        super().__init__(scope, id)
+        settings = {}
+        for name, alarm in _alarms(controller, observer_events, controller_events).items():
+            settings[name] = {
+                "alarm_name": f"{controller.name}-{name}",
+                "alarm_description": alarm.advice,
+                "alarm_actions": [(topics.urgent if alarm.urgent else topics.notices)["arn"]],
+                "namespace": NAMESPACE,
+                "metric_name": str(alarm.metric),
+                "dimensions": {"Deployment": controller.name},
+                "statistic": alarm.statistic,
+                "comparison_operator": "GreaterThanThreshold",
+                "threshold": alarm.above,
+                "evaluation_periods": alarm.periods,
+                "treat_missing_data": "notBreaching",
+                **alarm.overrides,
+            }
+        self.names = [str(each["alarm_name"]) for each in settings.values()]
+        arguments = {key: f"${{each.value.{key}}}" for key in next(iter(settings.values()))}
+        self.resource = Resource(
+            self,
+            "alarm",
+            "aws_cloudwatch_metric_alarm",
+            {**arguments, "period": _PERIOD, "for_each": settings},
+        )
+
+
+def _alarms(controller: Controller, observer: EventQueue, own: EventQueue) -> dict[str, _Alarm]:
+    timings = controller.timings
+
+    def of_queue(queue: Resource) -> dict[str, Any]:
+        return {"namespace": "AWS/SQS", "dimensions": {"QueueName": queue["name"]}}
+
+    return {
+        "run-waiting": _Alarm(
+            Metric.OLDEST_DUE_SECONDS,
+            "A due flow run has waited too long. On the dashboard, compare its pool's limit with its active runs.",
+            urgent=True,
+            above=timings.waiting_alarm_seconds,
+        ),
+        "retries-exhausted": _Alarm(
+            Metric.RETRIES_EXHAUSTED,
+            "A flow run is in the state RetriesExhausted. Its message has the cause. Fix that, and retry the run.",
+            urgent=True,
+        ),
+        "worker-down": _Alarm(
+            Metric.WORKER_DOWN,
+            "A pool has no worker online, so its runs wait. Look at the worker service's events and log.",
+            urgent=True,
+            periods=2,
+            # Several pools report in each period, and one sweep that sees a restart is no outage.
+            statistic="Sum",
+            above=_PERIOD // 60 // timings.sweep_minutes // 2,
+        ),
+        "pool-deadlocked": _Alarm(
+            Metric.DEADLOCKED,
+            "Flows that wait for run_deployment children fill the pool that the children need. Raise its limit or "
+            "cancel a parent now, and give the parents a pool of their own.",
+            urgent=True,
+            periods=2,
+        ),
+        "controller-silent": _Alarm(
+            Metric.SWEEPS,
+            "No sweep has succeeded, so runs may not be recovered. The controller's log says whether Prefect is down.",
+            urgent=True,
+            periods=2,
+            statistic="Sum",
+            above=1,
+            overrides={"comparison_operator": "LessThanThreshold", "treat_missing_data": "breaching"},
+        ),
+        "controller-failing": _Alarm(
+            "Errors",
+            "Calls to the controller keep failing. Read its log.",
+            periods=2,
+            statistic="Sum",
+            overrides={"namespace": "AWS/Lambda", "dimensions": {"FunctionName": controller.function["function_name"]}},
+        ),
+        "controller-suspended": _Alarm(
+            Metric.SUSPENDED, "The controller is suspended. `prefect-ecs suspend NAME --minutes 0` resumes it."
+        ),
+        "start-failures": _Alarm(
+            Metric.START_FAILURES, "Flow runs failed to start. The dashboard counts them by pool and cause."
+        ),
+        "service-failures": _Alarm(
+            Metric.SERVICE_FAILURES, "A worker could not be placed, or its deployment failed. Read the event archive."
+        ),
+        "runs-silent": _Alarm(
+            Metric.SILENT_RUNS,
+            "A running flow sends no heartbeats, though its task is alive. Nothing was stopped. Check its log.",
+            periods=2,
+        ),
+        "capacity-at-maximum": _Alarm(
+            Metric.AT_MAXIMUM,
+            "For 15 minutes a pool has been at its limit with runs waiting. Consider raising it.",
+            periods=3,
+        ),
+        "observer-queue-ageing": _Alarm(
+            "ApproximateAgeOfOldestMessage",
+            "No worker's observer reads task events. Restart a worker.",
+            above=timings.observer_delay_seconds + 600,
+            overrides=of_queue(observer.queue),
+        ),
+        **{
+            f"{owner}-dead-letters": _Alarm(
+                "ApproximateNumberOfMessagesVisible",
+                f"Events could not be handled by the {owner}. The sweep covers their runs. Read them, then purge them.",
+                overrides=of_queue(events.dead_letters),
+            )
+            for owner, events in (("observer", observer), ("controller", own))
+        },
+    }

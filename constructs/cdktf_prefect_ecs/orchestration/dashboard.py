@@ -1,0 +1,58 @@
+"""A deployment's CloudWatch dashboard."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from constructs import Construct
+
+from cdktf_prefect_ecs.aws.account import Account
+from cdktf_prefect_ecs.aws.event_archive import EventArchive
+from cdktf_prefect_ecs.spec.alerts import NAMESPACE, Metric
+from cdktf_prefect_ecs.terraform.component import Component
+from cdktf_prefect_ecs.terraform.resource import Resource
+from cdktf_prefect_ecs.terraform.values import json_document
+
+_STOPS = (
+    "fields @timestamp, detail.startedBy, detail.stopCode, detail.stoppedReason, detail.containers.0.reason "
+    "| filter detail.lastStatus = 'STOPPED' and (detail.stopCode != 'EssentialContainerExited' "
+    "or detail.containers.0.exitCode != 0) | sort @timestamp desc | limit 50"
+)
+
+
+class Dashboard(Component):
+    """Searches find the pools and causes, so adding a pool does not change it."""
+
+    def __init__(
+        self, scope: Construct, id: str, *, name: str, alarm_names: Sequence[str], archive: EventArchive
+    ) -> None:
+        super().__init__(scope, id)
+        account = Account.of(self)
+
+        def graph(title: str, *metrics: Metric, by: str = "Pool", statistic: str = "Maximum") -> dict[str, Any]:
+            ours = f'{{{NAMESPACE},Deployment,{by}}} Deployment="{name}"'
+            searches = [f"""SEARCH('{ours} MetricName="{metric}"', '{statistic}', 60)""" for metric in metrics]
+            rows = [[{"expression": search, "id": f"e{index}"}] for index, search in enumerate(searches)]
+            return _widget("metric", 8, title=title, region=account.region, metrics=rows)
+
+        widgets = [
+            _widget(
+                "alarm", 24, title="Alarms", alarms=[account.arn("cloudwatch", f"alarm:{each}") for each in alarm_names]
+            ),
+            graph("Limit and active runs", Metric.LIMIT, Metric.ACTIVE_RUNS),
+            graph("Due runs waiting", Metric.WAITING_RUNS),
+            graph("Longest wait, in seconds", Metric.OLDEST_DUE_SECONDS),
+            graph("Failures by cause", Metric.FAILURES, by="Pool,Cause", statistic="Sum"),
+            graph("Retries exhausted", Metric.RETRIES_EXHAUSTED, statistic="Sum"),
+            graph("Worker down, deadlock, silent runs", Metric.WORKER_DOWN, Metric.DEADLOCKED, Metric.SILENT_RUNS),
+            _widget(
+                "log", 24, title="Task stops", region=account.region, query=f"SOURCE '{archive.logs.name}' | {_STOPS}"
+            ),
+        ]
+        body = json_document({"widgets": widgets})
+        # Dashboards belong to the account, not to a region.
+        arguments = {"dashboard_name": f"{name}-{account.region}", "dashboard_body": body}
+        self.resource = Resource(self, "dashboard", "aws_cloudwatch_dashboard", arguments)
+
+
+def _widget(type: str, width: int, **properties: Any) -> dict[str, Any]:
+    return {"type": type, "width": width, "height": 6, "properties": properties}

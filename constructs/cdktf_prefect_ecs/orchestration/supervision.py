@@ -1,0 +1,89 @@
+"""What lets the controller look after a cluster's runs and hosts."""
+
+from constructs import Construct
+
+from cdktf_prefect_ecs.aws.account import Account
+from cdktf_prefect_ecs.aws.cluster import Cluster
+from cdktf_prefect_ecs.aws.ec2_capacity import CLUSTER_TAG, GROUP_PREFIX
+from cdktf_prefect_ecs.aws.event_queue import EventQueue
+from cdktf_prefect_ecs.aws.role import Role
+from cdktf_prefect_ecs.orchestration.controller import TIMEOUT_SECONDS, Controller
+from cdktf_prefect_ecs.spec.names import POOL_TASK_PREFIX
+from cdktf_prefect_ecs.terraform.component import Component
+from cdktf_prefect_ecs.terraform.resource import Resource
+
+
+class ControllerEvents(Component):
+    """Brings a cluster's events to the controller. Without them it acts only on its sweep."""
+
+    def __init__(self, scope: Construct, id: str, *, controller: Controller, cluster: Cluster) -> None:
+        super().__init__(scope, id)
+        in_cluster = {"clusterArn": [cluster.arn]}
+        flow_tasks = {"startedBy": [{"prefix": POOL_TASK_PREFIX}], "lastStatus": ["PROVISIONING", "STOPPED"]}
+        service_failures = [
+            "SERVICE_TASK_PLACEMENT_FAILURE",
+            "SERVICE_TASK_START_IMPAIRED",
+            "SERVICE_DEPLOYMENT_FAILED",
+        ]
+        kinds = [
+            {"detail-type": ["ECS Task State Change"], "detail": {**in_cluster, **flow_tasks}},
+            # A host also sends one for each task that comes or goes, which would say nothing new.
+            {
+                "detail-type": ["ECS Container Instance State Change"],
+                "detail": {**in_cluster, "agentConnected": [False]},
+            },
+            {
+                "detail-type": [
+                    f"EC2 Instance {step}"
+                    for step in ("Launch Successful", "Launch Unsuccessful", "Terminate Successful")
+                ],
+                "detail": {"AutoScalingGroupName": [{"prefix": f"{GROUP_PREFIX}{cluster.name}-"}]},
+            },
+            {**cluster.service_events, "detail": {"eventName": service_failures}},
+        ]
+        self.events = EventQueue(
+            self,
+            "events",
+            name=f"{cluster.name}-controller-events",
+            pattern={"source": ["aws.ecs", "aws.autoscaling"], "$or": kinds},
+            # Lambda refuses less than the function's timeout. The sweep does not wait for a redelivery.
+            visibility_seconds=TIMEOUT_SECONDS,
+            receives=8,
+        )
+        queue = self.events.queue["arn"]
+        actions = ["sqs:DeleteMessage", "sqs:GetQueueAttributes", "sqs:ReceiveMessage"]
+        controller.role.allow(actions, [queue], called_directly=False)
+        Resource(
+            self,
+            "mapping",
+            "aws_lambda_event_source_mapping",
+            {
+                "event_source_arn": queue,
+                "function_name": controller.function["arn"],
+                # A larger batch needs a window, in which a spare task could start its flow.
+                "batch_size": 10,
+                # Bounds the load on Prefect without reserving concurrency, which a new account cannot.
+                "scaling_config": {"maximum_concurrency": 2},
+            },
+        )
+
+
+def grant_supervision(scope: Component, role: Role, cluster: Cluster, *, has_hosts: bool) -> None:
+    account = Account.of(scope)
+    role.allow(["ecs:DescribeTasks", "ecs:StopTask"], [cluster.task_arns])
+    # This action has no task-level resource; its condition key does the scoping.
+    role.allow(["ecs:ListTasks"], ["*"], condition={"ArnEquals": {"ecs:cluster": cluster.arn}})
+    # AWS cannot scope the actions that are granted on everything here.
+    role.allow(["ec2:DescribeSubnets"], ["*"])
+    if not has_hosts:
+        role.allow(["servicequotas:GetServiceQuota"], [account.arn("servicequotas", "fargate/*")])
+        role.allow(["servicequotas:GetAWSDefaultServiceQuota"], ["*"])
+        return
+    role.allow(["ecs:DeregisterContainerInstance", "ecs:ListContainerInstances"], [cluster.arn])
+    role.allow(["ecs:DescribeContainerInstances", "ecs:UpdateContainerInstancesState"], [cluster.host_arns])
+    role.allow(["autoscaling:DescribeScalingActivities"], ["*"])
+    role.allow(
+        ["autoscaling:TerminateInstanceInAutoScalingGroup"],
+        [account.arn("autoscaling", f"autoScalingGroup:*:autoScalingGroupName/{GROUP_PREFIX}*")],
+        condition={"StringEquals": {f"autoscaling:ResourceTag/{CLUSTER_TAG}": cluster.name}},
+    )

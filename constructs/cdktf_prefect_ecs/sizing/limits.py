@@ -1,0 +1,45 @@
+"""The limits that today's capacity allows."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from fractions import Fraction
+
+from cdktf_prefect_ecs.errors import ConfigurationError
+
+MAX_WAITING_TASKS = 500
+"""ECS refuses RunTask once this many tasks of a cluster wait for Auto Scaling groups."""
+
+
+def require_waiting_room(waiting: Mapping[str, int]) -> None:
+    if (total := sum(waiting.values())) > MAX_WAITING_TASKS:
+        parts = ", ".join(f"{pool}: {count}" for pool, count in waiting.items())
+        raise ConfigurationError(
+            f"In a burst, {total} tasks could wait for new instances ({parts}), and ECS allows {MAX_WAITING_TASKS} a "
+            "cluster. Lower the limits, raise min_instances, or move a pool to another PrefectEcs."
+        )
+
+
+def host_limit(*, slots: int, launchable_slots: int, launches_fail: bool) -> int:
+    """`slots` are on hosts that exist. ECS launches only for tasks that wait, so the limit must exceed them."""
+    return slots + (min(launchable_slots, 1) if launches_fail else launchable_slots)
+
+
+def probing_limit(*, running: int, running_at_failure: int) -> int:
+    """While starts fail, one run more than is known to fit finds out when they work again."""
+    return max(running, running_at_failure) + 1
+
+
+@dataclass(frozen=True)
+class Claim:
+    """A pool's wish for something that pools share."""
+
+    tasks: int
+    cost: Fraction
+    """What one task takes of it."""
+
+
+def fair_shares(supply: Fraction, claims: Mapping[str, Claim]) -> dict[str, int]:
+    """How many tasks each pool gets. When there is too little, all shrink by the same factor, so none starves."""
+    demand = sum(claim.tasks * claim.cost for claim in claims.values())
+    factor = min(Fraction(1), max(supply, Fraction(0)) / demand) if demand else Fraction(1)
+    return {pool: int(claim.tasks * factor) for pool, claim in claims.items()}

@@ -1,0 +1,66 @@
+"""The schema by which Prefect refuses, at `prefect deploy`, job variables that a pool cannot run."""
+
+import re
+from typing import Any
+
+from cdktf_prefect_ecs.sizing.tasks import FARGATE_MEMORY_MIB, MIN_CPU, MIN_MEMORY_MIB
+from cdktf_prefect_ecs.spec.capacity import Ec2
+from cdktf_prefect_ecs.spec.images import DOCKER_HUB_ALIASES
+from cdktf_prefect_ecs.spec.pool import Pool
+
+_HUB_HOSTS = "|".join(re.escape(host).replace("\\-", "-") for host in sorted(DOCKER_HUB_ALIASES))
+# Prefect's refusal quotes the pattern and nothing else, so its first branch is the advice.
+_NOT_ON_DOCKER_HUB = (
+    "^Docker Hub limits pulls, so use the name that `prefect-ecs image NAME` prints$"
+    rf"|^(?!({_HUB_HOSTS})/)(localhost|[^/]*[.:][^/]*)/|^[{{][{{]"
+)
+
+
+def variables_schema(pool: Pool, image: str, *, allows_docker_hub: bool) -> dict[str, Any]:
+    optional_text = {"anyOf": [{"type": "string"}, {"type": "null"}]}
+    return {
+        "type": "object",
+        # The worker would ignore any other variable in silence.
+        "additionalProperties": False,
+        "patternProperties": {r"^(env|labels)\.": {}},
+        **({} if isinstance(pool.capacity, Ec2) else {"dependentSchemas": {"cpu": _fargate_sizes(pool)}}),
+        "properties": {
+            "image": {
+                "title": "Image",
+                "description": "For a public image, `prefect-ecs image NAME` prints the cached name to use here.",
+                "type": "string",
+                "default": image,
+                **({} if allows_docker_hub else {"pattern": _NOT_ON_DOCKER_HUB}),
+            },
+            # The pool's limit is sized for its task, so a larger one could not be placed.
+            "cpu": _bounded("CPU", "CPU units; 1024 is one vCPU.", MIN_CPU, pool.task.cpu),
+            "memory": _bounded("Memory", "MiB.", MIN_MEMORY_MIB, pool.task.memory_mib),
+            "env": {
+                "title": "Environment Variables",
+                "description": "Sent in plain text in the RunTask request, so keep secrets out.",
+                "type": "object",
+            },
+            "labels": {"title": "Labels", "description": "Tags for the ECS task.", "type": "object"},
+            "command": {"title": "Command", "description": "Replaces `prefect flow-run execute`.", **optional_text},
+            "name": {"title": "Name", "description": "A name for the run's infrastructure.", **optional_text},
+        },
+    }
+
+
+def _bounded(title: str, description: str, minimum: int, maximum: int) -> dict[str, Any]:
+    bounds = {"minimum": minimum, "maximum": maximum, "default": maximum}
+    return {"title": title, "description": description, "type": "integer", **bounds}
+
+
+def _fargate_sizes(pool: Pool) -> dict[str, Any]:
+    """Prefect fills in the defaults first, so a lone `cpu` is checked against the pool's memory."""
+    sizes = {
+        cpu: [memory for memory in offered if memory <= pool.task.memory_mib]
+        for cpu, offered in FARGATE_MEMORY_MIB.items()
+        if cpu <= pool.task.cpu
+    }
+    pairs = [
+        {"if": {"properties": {"cpu": {"const": cpu}}}, "then": {"properties": {"memory": {"enum": memories}}}}
+        for cpu, memories in sizes.items()
+    ]
+    return {"properties": {"cpu": {"enum": list(sizes)}}, "allOf": pairs}
