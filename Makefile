@@ -17,7 +17,7 @@ export CHECKPOINT_DISABLE := 1
 export DO_NOT_TRACK := 1
 
 .DEFAULT_GOAL := help
-.PHONY: help setup demo sandbox lint test-quick test test-full bench lock
+.PHONY: help setup demo sandbox drills lint test-quick test test-full bench lock
 
 help: ## list these commands
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-11s %s\n", $$1, $$2 }' Makefile
@@ -29,6 +29,9 @@ demo: setup ## deploy into the sandbox, run a burst of flows, stop
 
 sandbox: setup ## the same, but stay up for the Prefect UI and `cdktf diff`
 	@$(BIN)/python -m sandbox demo --keep
+
+drills: setup ## the failure drills, ours beside the stock set-up; DRILL=name plays one
+	@$(BIN)/python -m sandbox drills $(DRILL)
 
 lint: setup ## ruff, mypy and import-linter
 	$(BIN)/ruff check .

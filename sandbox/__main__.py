@@ -3,11 +3,16 @@
 import shutil
 import signal
 import sys
+from collections.abc import Callable
+from pathlib import Path
 
 import click
 from filelock import FileLock, Timeout
 
 from sandbox.demo import Demo
+from sandbox.drills.measurements import MEASUREMENTS
+from sandbox.drills.scripts import DRILLS
+from sandbox.drills.session import play_all
 from sandbox.local import ROOT
 from sandbox.processes import SandboxError
 
@@ -24,17 +29,30 @@ def main() -> None:
 @click.option("--keep", is_flag=True, help="Stay up afterwards, until Ctrl-C.")
 def demo(keep: bool) -> None:
     """Deploy the production stack and send a burst of flow runs through it."""
+    _in_fresh_folder(lambda folder: Demo(folder).run(keep=keep))
+
+
+@main.command()
+@click.argument("names", nargs=-1, type=click.Choice([*DRILLS, *MEASUREMENTS]), metavar="[DRILL]...")
+@click.option("--sqlite", is_flag=True, help="Give Prefect its default database in place of Postgres.")
+def drills(names: tuple[str, ...], sqlite: bool) -> None:
+    """Play the named failure drills, or all of them."""
+    chosen = [(DRILLS | MEASUREMENTS)[name] for name in names or DRILLS]
+    _in_fresh_folder(lambda folder: play_all(chosen, folder, postgres=not sqlite))
+
+
+def _in_fresh_folder(succeeds: Callable[[Path], bool]) -> None:
     folder = ROOT / ".sandbox"
     try:
         with FileLock(ROOT / ".tools" / "sandbox.lock", timeout=0):
             if folder.exists():
                 shutil.rmtree(folder)
-            all_completed = Demo(folder).run(keep=keep)
+            succeeded = succeeds(folder)
     except Timeout:
         raise click.ClickException("This checkout's sandbox is already up. Stop it with Ctrl-C first.") from None
     except SandboxError as error:
         raise click.ClickException(f"{error}\nThe logs are in {folder / 'logs'}.") from None
-    sys.exit(0 if all_completed else 1)
+    sys.exit(0 if succeeded else 1)
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Self
 
@@ -10,11 +11,12 @@ import httpx
 from prefect.client.orchestration import SyncPrefectClient
 
 from sandbox.aws.backend import ACCOUNT, REGION, Backend, Json
+from sandbox.postgres import postgres
 from sandbox.processes import Server, free_port
 
 ROOT = Path(__file__).parent.parent
 TOOLS = ROOT / ".tools"
-_SANDBOX_BIN = TOOLS / "sandbox" / "bin"
+SANDBOX_BIN = TOOLS / "sandbox" / "bin"
 
 AUTH_STRING = "admin:sandbox-password"
 DOCKER_HUB_LOGIN = "sandbox:sandbox-token"
@@ -23,7 +25,9 @@ DOCKER_HUB_LOGIN = "sandbox:sandbox-token"
 class Sandbox:
     """Everything listens on loopback, and gets an environment with none of the user's credentials in it."""
 
-    def __init__(self, folder: Path, *, auth_string: str | None = AUTH_STRING) -> None:
+    def __init__(self, folder: Path, *, auth_string: str | None = AUTH_STRING, postgres: bool = False) -> None:
+        self._wants_postgres, self._database = postgres, ExitStack()
+        self._database_settings: dict[str, str] = {}
         self.folder = folder
         self.auth_string = auth_string
         self._ministack_port, self._aws_port, self._prefect_port = free_port(), free_port(), free_port()
@@ -33,7 +37,7 @@ class Sandbox:
         self.backend = Backend(self.aws_url)
         self._servers: dict[str, Server] = {}
         self.environment = {
-            "PATH": os.pathsep.join([str(_SANDBOX_BIN), os.defpath]),
+            "PATH": os.pathsep.join([str(SANDBOX_BIN), os.defpath]),
             "HOME": str(folder / "home"),
             "TMPDIR": str(folder / "tmp"),
             "LANG": "C.UTF-8",
@@ -50,6 +54,9 @@ class Sandbox:
         for name in ("home", "tmp", "logs"):
             (self.folder / name).mkdir(parents=True, exist_ok=True)
         try:
+            if self._wants_postgres:
+                url = self._database.enter_context(postgres(TOOLS / "conda" / "bin"))
+                self._database_settings = {"PREFECT_SERVER_DATABASE_CONNECTION_URL": url}
             self._start_prefect()
             self._start_aws()
             for server in self._servers.values():
@@ -63,6 +70,7 @@ class Sandbox:
     def __exit__(self, *_: object) -> None:
         while self._servers:
             self._servers.popitem()[1].stop()
+        self._database.close()
 
     def aws(self, service: str, account: str = ACCOUNT) -> Any:
         return self.backend.client(service, account)
@@ -81,11 +89,11 @@ class Sandbox:
 
     def publish_upstream(self, host: str, path: str, tag: str, **more: object) -> Json:
         """Put an image on a public registry."""
-        return self._control("images", host=host, path=path, tag=tag, **more)
+        return self.control("images", host=host, path=path, tag=tag, **more)
 
     def require_login(self, host: str, login: str) -> None:
         username, _, token = login.partition(":")
-        self._control("logins", host=host, username=username, token=token)
+        self.control("logins", host=host, username=username, token=token)
 
     def push(self, repository_url: str, tag: str) -> str:
         """Put an image into an ECR repository, and return its name."""
@@ -97,9 +105,9 @@ class Sandbox:
         return f"{repository_url}:{tag}"
 
     def run_task_requests(self) -> list[Json]:
-        return list(self._control("run-task-requests")["requests"])
+        return list(self.control("run-task-requests")["requests"])
 
-    def _control(self, name: str, **body: object) -> Json:
+    def control(self, name: str, **body: object) -> Json:
         return dict(httpx.post(f"{self.aws_url}/_sandbox/{name}", json=body, trust_env=False).raise_for_status().json())
 
     def _fill_docker_hub(self) -> None:
@@ -117,13 +125,14 @@ class Sandbox:
     def _start_prefect(self) -> None:
         self._start(
             "prefect",
-            [_SANDBOX_BIN / "prefect", "server", "start", "--host", "127.0.0.1", "--port", str(self._prefect_port)],
+            [SANDBOX_BIN / "prefect", "server", "start", "--host", "127.0.0.1", "--port", str(self._prefect_port)],
             f"{self.prefect_url}/health",
             PREFECT_HOME=str(self.folder / "prefect"),
             PREFECT_API_URL=self.prefect_url,
             PREFECT_SERVER_CSRF_PROTECTION_ENABLED="true",
             PREFECT_SERVER_ANALYTICS_ENABLED="false",
             PREFECT_SERVER_UI_STATIC_DIRECTORY=str(self.folder / "prefect-ui"),
+            **self._database_settings,
             **({"PREFECT_SERVER_API_AUTH_STRING": self.auth_string} if self.auth_string else {}),
         )
 
@@ -131,7 +140,7 @@ class Sandbox:
         ministack_url = f"http://127.0.0.1:{self._ministack_port}"
         self._start(
             "ministack",
-            [_SANDBOX_BIN / "python", "-P", ROOT / "sandbox" / "run_ministack.py"],
+            [SANDBOX_BIN / "python", "-P", ROOT / "sandbox" / "run_ministack.py"],
             f"{ministack_url}/_ministack/health",
             BIND_HOST="127.0.0.1",
             GATEWAY_PORT=str(self._ministack_port),

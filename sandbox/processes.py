@@ -24,12 +24,12 @@ def free_port() -> int:
         return int(listener.getsockname()[1])
 
 
-def wait_for(what: str, check: Callable[[], T | None], *, seconds: float = 120) -> T:
+def wait_for(what: str, check: Callable[[], T | None], *, seconds: float = 120, interval: float = 0.5) -> T:
     give_up = time.monotonic() + seconds
     while not (result := check()):
         if time.monotonic() > give_up:
             raise SandboxError(f"Gave up waiting for {what} after {seconds:.0f} s.")
-        time.sleep(0.5)
+        time.sleep(interval)
     return result
 
 

@@ -14,14 +14,20 @@ from sandbox.processes import wait_for
 
 
 def create_deployment(
-    client: SyncPrefectClient, name: str, pool: str, *, queue: str | None = None, **job_variables: object
+    client: SyncPrefectClient,
+    name: str,
+    pool: str,
+    *,
+    queue: str | None = None,
+    flow: str = "sum_of_squares",
+    **job_variables: object,
 ) -> UUID:
     return client.create_deployment(
-        client.create_flow_from_name("sum-of-squares"),
+        client.create_flow_from_name(flow.replace("_", "-")),
         name,
         work_pool_name=pool,
         work_queue_name=queue,
-        entrypoint="flows.py:sum_of_squares",
+        entrypoint=f"flows.py:{flow}",
         pull_steps=[
             {"prefect.deployments.steps.set_working_directory": {"directory": str(ROOT / "sandbox" / "image")}}
         ],

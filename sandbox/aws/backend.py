@@ -1,21 +1,25 @@
 """MiniStack, as the models see it."""
 
 import json
+import time
 from fnmatch import fnmatchcase
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import boto3
 
 ACCOUNT, REGION = "000000000000", "eu-west-1"
 
+# How long a policy change may take to apply.
+_IAM_SECONDS = 5
+
 Json = dict[str, Any]
 
 
 class AwsError(Exception):
-    def __init__(self, code: str, message: str) -> None:
+    def __init__(self, code: str, message: str, status: int = 400) -> None:
         super().__init__(message)
-        self.code = code
+        self.code, self.status = code, status
 
 
 def arn(service: str, resource: str) -> str:
@@ -42,16 +46,24 @@ class Backend:
 
     def allows(self, role_arn: str, action: str, resource: str) -> bool:
         """Whether a role's inline policies name the action and resource. Conditions and denials are not read."""
-        iam, role = self.client("iam"), last_part(role_arn)
         return any(
             any(fnmatchcase(action, pattern) for pattern in statement["Action"])
             and any(fnmatchcase(resource, pattern) for pattern in statement["Resource"])
-            for name in iam.list_role_policies(RoleName=role)["PolicyNames"]
-            for statement in iam.get_role_policy(RoleName=role, PolicyName=name)["PolicyDocument"]["Statement"]
+            for statement in _statements(self, last_part(role_arn), int(time.time()) // _IAM_SECONDS)
         )
 
-    def publish(self, detail_type: str, resource: str, detail: Json) -> None:
-        entry = {"Source": "aws.ecs", "DetailType": detail_type, "Resources": [resource], "Detail": json.dumps(detail)}
+    def publish(self, detail_type: str, resource: str, detail: Json, source: str = "aws.ecs") -> None:
+        entry = {"Source": source, "DetailType": detail_type, "Resources": [resource], "Detail": json.dumps(detail)}
         (result,) = self.client("events").put_events(Entries=[entry])["Entries"]
         if "ErrorCode" in result:
             raise AwsError(result["ErrorCode"], result["ErrorMessage"])
+
+
+@lru_cache(maxsize=64)
+def _statements(backend: Backend, role: str, _period: int) -> list[Json]:
+    iam = backend.client("iam")
+    return [
+        statement
+        for name in iam.list_role_policies(RoleName=role)["PolicyNames"]
+        for statement in iam.get_role_policy(RoleName=role, PolicyName=name)["PolicyDocument"]["Statement"]
+    ]

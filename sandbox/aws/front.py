@@ -6,6 +6,8 @@ import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
+from urllib.parse import parse_qsl
+from xml.sax.saxutils import escape
 
 import httpx
 from botocore import xform_name
@@ -14,12 +16,16 @@ from werkzeug.serving import make_server
 
 from sandbox.aws.backend import AwsError, Backend, Json
 from sandbox.aws.ecr import Ecr
+from sandbox.aws.faults import Faults
 from sandbox.aws.hosts import Hosts
 from sandbox.aws.mends import Mends
+from sandbox.aws.scaling import Scaling
 from sandbox.aws.services import Services
 from sandbox.aws.startup import Startup
+from sandbox.aws.subnets import Subnets
 from sandbox.aws.task import World
 from sandbox.aws.tasks import Tasks
+from sandbox.aws.throttle import Registrations
 from sandbox.aws.upstream import Upstream
 
 logger = logging.getLogger(__name__)
@@ -33,14 +39,21 @@ class Front:
     def __init__(self, ministack_url: str, folder: Path) -> None:
         backend, upstream = Backend(ministack_url), Upstream()
         ecr = Ecr(backend, upstream)
-        self._hosts = Hosts(backend)
-        tasks = Tasks(World(backend, self._hosts, Startup(backend, ecr), folder))
+        faults, hosts = Faults(), Hosts(backend)
+        self._scaling, self._subnets = Scaling(backend, hosts, faults), Subnets(faults)
+        tasks = Tasks(World(backend, hosts, Startup(backend, ecr, faults), self._subnets, faults, folder))
         self._services = Services(tasks)
         self._models: dict[str, list[object]] = {
-            "AmazonEC2ContainerServiceV20141113": [self._hosts, tasks, self._services],
+            "AmazonEC2ContainerServiceV20141113": [hosts, self._scaling, tasks, self._services, Registrations()],
+            "ServiceQuotasV20190624": [tasks],
             "AmazonEC2ContainerRegistry_V20150921": [ecr],
         }
         self._controls: dict[str, Callable[[Json], Json]] = {
+            "/_sandbox/agent": hosts.set_agent,
+            "/_sandbox/faults": faults.set,
+            "/_sandbox/interrupt": tasks.interrupt,
+            "/_sandbox/kill": tasks.kill,
+            "/_sandbox/reset-hosts": self._scaling.reset,
             "/_sandbox/images": upstream.publish_image,
             "/_sandbox/logins": upstream.set_login,
             "/_sandbox/run-task-requests": lambda _: {"requests": tasks.requests},
@@ -51,15 +64,17 @@ class Front:
         self._ministack = httpx.Client(base_url=ministack_url, timeout=920, limits=limits)
 
     def serve(self, port: int) -> None:
-        for step in (self._hosts.scale, self._services.reconcile):
+        for step in (self._scaling.scale, self._services.reconcile):
             threading.Thread(target=_repeat, args=[step], daemon=True).start()
         make_server("127.0.0.1", port, Request.application(self._respond), threaded=True).serve_forever()
 
     def _respond(self, request: Request) -> Response:
+        if request.get_data().startswith(b"Action=") and (response := self._answer_auto_scaling(request)):
+            return response
         try:
             answer = self._answer(request)
         except AwsError as error:
-            return _json({"__type": error.code, "message": str(error)}, status=400)
+            return _json({"__type": error.code, "message": str(error)}, status=error.status)
         return self._forward(request) if answer is None else _json(answer)
 
     def _answer(self, request: Request) -> Json | None:
@@ -72,17 +87,36 @@ class Front:
                 return answer
         return self._mends.answer(action, request.get_data())
 
+    def _answer_auto_scaling(self, request: Request) -> Response | None:
+        sent = dict(parse_qsl(request.get_data().decode()))
+        action, method = sent["Action"], getattr(self._scaling, xform_name(sent["Action"]), None)
+        try:
+            answer = method(sent) if method else None
+        except AwsError as error:
+            return Response(_xml("ErrorResponse", {"Error": {"Code": error.code, "Message": str(error)}}), error.status)
+        return None if answer is None else Response(_xml(f"{action}Response", {f"{action}Result": answer}))
+
     def _forward(self, request: Request) -> Response:
         body = self._mends.request(request.path, request.get_data())
         headers = {name: value for name, value in request.headers if name.lower() not in _PER_HOP_HEADERS}
         reply = self._ministack.request(request.method, request.environ["RAW_URI"], headers=headers, content=body)
         headers = {name: value for name, value in reply.headers.items() if name not in _PER_HOP_HEADERS}
         content = self._mends.reply(body, reply.content) if reply.is_success else reply.content
+        if body.startswith(b"Action=DescribeSubnets"):
+            content = self._subnets.amend(content)
         return Response(content, reply.status_code, headers)
 
 
 def _json(body: Json, status: int = 200) -> Response:
     return Response(json.dumps(body), status, content_type="application/x-amz-json-1.1")
+
+
+def _xml(name: str, value: object) -> str:
+    if isinstance(value, dict):
+        inner = "".join(_xml(key, item) for key, item in value.items())
+    else:
+        inner = "".join(_xml("member", item) for item in value) if isinstance(value, list) else escape(str(value))
+    return f"<{name}>{inner}</{name}>"
 
 
 def _repeat(step: Callable[[], None]) -> None:

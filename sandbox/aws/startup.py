@@ -1,11 +1,13 @@
 """What ECS does with the execution role before a container starts: secrets, log group and image."""
 
 import re
+import time
 
 from botocore.exceptions import ClientError
 
 from sandbox.aws.backend import ACCOUNT, Backend, Json, arn
 from sandbox.aws.ecr import Ecr
+from sandbox.aws.faults import Faults
 
 _ECR_IMAGE = re.compile(
     r"(?P<account>\d{12})\.dkr\.ecr\.(?P<region>[^.]+)\.amazonaws\.com/(?P<repository>[^:@]+)(:(?P<tag>[^@]+))?(@.+)?"
@@ -17,8 +19,8 @@ class StartError(Exception):
 
 
 class Startup:
-    def __init__(self, backend: Backend, ecr: Ecr) -> None:
-        self._backend, self._ecr = backend, ecr
+    def __init__(self, backend: Backend, ecr: Ecr, faults: Faults) -> None:
+        self._backend, self._ecr, self._faults = backend, ecr, faults
 
     def prepare(self, role: str, container: Json) -> dict[str, str]:
         """Raise what ECS would, or return the container's secrets."""
@@ -28,11 +30,24 @@ class Startup:
         self._pull(role, container["image"])
         return secrets
 
+    def ship_log(self, container: Json, task_id: str, lines: list[str]) -> None:
+        if lines and (options := container.get("logConfiguration", {}).get("options")):
+            logs, name = (
+                self._backend.client("logs"),
+                f"{options['awslogs-stream-prefix']}/{container['name']}/{task_id}",
+            )
+            stream = {"logGroupName": options["awslogs-group"], "logStreamName": name}
+            logs.create_log_stream(**stream)
+            now = int(time.time() * 1000)
+            logs.put_log_events(**stream, logEvents=[{"timestamp": now, "message": line} for line in lines if line])
+
     def _read_secret(self, role: str, value_from: str) -> str:
         prefix = "ResourceInitializationError: unable to pull secrets or registry auth"
         parts = value_from.split(":")
         secret, version = ":".join(parts[:7]), {"VersionId": parts[9]} if len(parts) == 10 and parts[9] else {}
         self._require(role, "secretsmanager:GetSecretValue", secret, prefix)
+        if self._faults.secrets_missing:
+            raise StartError(f"{prefix}: ResourceNotFoundException: Secrets Manager can't find the specified secret.")
         try:
             return str(
                 self._backend.client("secretsmanager").get_secret_value(SecretId=secret, **version)["SecretString"]
@@ -53,7 +68,7 @@ class Startup:
         )
         match = _ECR_IMAGE.fullmatch(image)
         if match is None:
-            # A public registry, reached through the NAT.
+            self._pull_from_docker_hub(prefix)
             return
         account, repository, image_id = match["account"], match["repository"], {"imageTag": match["tag"] or "latest"}
         resource = f"arn:aws:ecr:{match['region']}:{account}:repository/{repository}"
@@ -65,10 +80,19 @@ class Startup:
         if account == ACCOUNT and self._ecr.rule_for(repository):
             self._require(role, "ecr:BatchImportUpstreamImage", resource, prefix)
             self._require(role, "ecr:CreateRepository", resource, prefix)
+            self._pull_from_docker_hub(prefix)
             answer = self._ecr.batch_get_image({"repositoryName": repository, "imageIds": [image_id]})
             if answer is None or answer["images"]:
                 return
         raise StartError(f"{prefix}: not found")
+
+    def _pull_from_docker_hub(self, prefix: str) -> None:
+        if self._faults.docker_hub_down:
+            raise StartError(f"{prefix}: failed to do request: dial tcp 192.0.2.1:443: i/o timeout")
+        if self._faults.docker_hub_pulls == 0:
+            raise StartError(f"{prefix}: 429 Too Many Requests - Server message: toomanyrequests")
+        if self._faults.docker_hub_pulls:
+            self._faults.docker_hub_pulls -= 1
 
     def _require(self, role: str, action: str, resource: str, prefix: str) -> None:
         if not self._backend.allows(role, action, resource):

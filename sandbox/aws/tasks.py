@@ -3,13 +3,17 @@
 import json
 import random
 import re
+import threading
+import time
 
 from botocore.exceptions import ClientError
 
 from sandbox.aws.backend import AwsError, Json, last_part
+from sandbox.aws.hosts import Host
 from sandbox.aws.task import Task, World
 
 _MAX_WAITING, _MAX_OVERRIDES, _PAGE = 500, 8192, 100
+_AMPLE_VCPUS = 4000
 
 
 class Tasks:
@@ -19,10 +23,61 @@ class Tasks:
         self._random = random.Random(0)
         self.requests: list[Json] = []
         """Every RunTask request, as it was sent."""
+        self._launching = threading.Lock()
+        self._replies: dict[str, Json] = {}
+        self._lost: dict[str, str] = {}
+        """For each run whose reply is lost, the request's token."""
+        world.hosts.on_deregister = self._orphan
 
     def run_task(self, request: Json) -> Json:
-        self.requests.append(request)
-        task = self.prepare(request)
+        faults, token = self._world.faults, request["clientToken"]
+        if faults.run_task_hangs:
+            while faults.run_task_hangs:
+                time.sleep(0.25)
+            raise AwsError("ServerException", "Service Unavailable. Please try again later.", status=503)
+        if token not in self._replies:
+            self.requests.append(request)
+            task = self.prepare(request)
+            with self._launching:
+                self._replies[token] = self._run(task)
+                run = json.dumps([tag for tag in task.tags if tag["key"].endswith("/flow-run-id")])
+                if faults.replies_to_lose and run not in self._lost:
+                    faults.replies_to_lose -= 1
+                    self._lost[run] = token
+        if token in self._lost.values():
+            raise AwsError("GatewayTimeout", "The reply was lost.", status=504)
+        return self._replies[token]
+
+    def get_service_quota(self, request: Json) -> Json:
+        provider = {"L-3032A538": "FARGATE", "L-36FBB829": "FARGATE_SPOT"}[request["QuotaCode"]]
+        return {"Quota": {**request, "Value": self._world.faults.vcpu_quotas.get(provider, _AMPLE_VCPUS)}}
+
+    def interrupt(self, request: Json) -> Json:
+        self._tasks[last_part(request["task"])].stop("SpotInterruption", "Your Spot Task was interrupted.")
+        return {}
+
+    def kill(self, request: Json) -> Json:
+        self._tasks[last_part(request["task"])].kill("EssentialContainerExited", "Essential container in task exited")
+        return {}
+
+    def _orphan(self, host: Host) -> None:
+        for id in list(host.tasks):
+            self._tasks[id].kill("UserInitiated", "Container instance deregistration forced by user")
+
+    def _fargate_obstacle(self, task: Task) -> str | None:
+        provider, faults = task.provider or "FARGATE", self._world.faults
+        if faults.fargate_unavailable:
+            return "Capacity is unavailable at this time. Please try again later or in a different availability zone"
+        peers = [
+            each for each in self.live(task.cluster) if each.is_fargate and (each.provider or "FARGATE") == provider
+        ]
+        if sum(each.needs.cpu for each in (*peers, task)) > faults.vcpu_quotas.get(provider, _AMPLE_VCPUS) * 1024:
+            return "You've reached the limit on the number of vCPUs you can run concurrently"
+        return None
+
+    def _run(self, task: Task) -> Json:
+        if task.is_fargate and (obstacle := self._fargate_obstacle(task)):
+            return {"tasks": [], "failures": [{"reason": obstacle}]}
         host = None
         if not (task.is_fargate or task.provider):
             # A launch type bypasses the providers, so nothing waits and nothing scales.
@@ -111,7 +166,9 @@ class Tasks:
 def _check_request(request: Json, definition: Json, *, is_fargate: bool) -> None:
     network = request.get("networkConfiguration", {}).get("awsvpcConfiguration")
     _refuse_if(definition["status"] != "ACTIVE", "TaskDefinition is inactive")
-    _refuse_if((definition["networkMode"] == "awsvpc") != bool(network), "Network Configuration must match the mode.")
+    _refuse_if(
+        (definition.get("networkMode") == "awsvpc") != bool(network), "Network Configuration must match the mode."
+    )
     _refuse_if(
         not is_fargate and bool(network) and network.get("assignPublicIp") == "ENABLED",
         "Assign public IP is not supported for this launch type.",

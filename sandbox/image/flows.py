@@ -1,6 +1,11 @@
 """The flow code in the sandbox's images."""
 
+import os
+import time
+from pathlib import Path
+
 from prefect import flow, task
+from prefect.runtime import flow_run
 
 
 @task
@@ -13,3 +18,16 @@ def sum_of_squares(count: int = 3) -> int:
     total = sum(square(number) for number in range(1, count + 1))
     print(f"The first {count} squares add up to {total}.")
     return total
+
+
+@flow
+def keep_ledger() -> None:
+    """Does for real what the stand-in plays."""
+    _record("began")
+    time.sleep(float(os.environ["STAND_IN_SECONDS"]))
+    _record("finished")
+
+
+def _record(step: str) -> None:
+    with Path(os.environ["LEDGER"]).open("a", encoding="utf-8") as ledger:
+        ledger.write(f"{flow_run.id} {step} {time.time()}\n")

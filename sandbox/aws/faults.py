@@ -1,0 +1,30 @@
+"""What is wrong with AWS just now. A drill sets these."""
+
+from dataclasses import dataclass, field
+
+from sandbox.aws.backend import Json
+
+
+@dataclass
+class Faults:
+    launches_fail: bool = False
+    fargate_unavailable: bool = False
+    vcpu_quotas: dict[str, int] = field(default_factory=dict)
+    """By capacity provider. Without an entry the quota is ample."""
+    subnet_room: dict[str, int] = field(default_factory=dict)
+    """The addresses that a subnet has for flow tasks. Without an entry they are ample."""
+    docker_hub_pulls: int | None = None
+    """How many more pulls Docker Hub allows."""
+    docker_hub_down: bool = False
+    secrets_missing: bool = False
+    run_task_hangs: bool = False
+    """RunTask requests are stuck on their way, and never arrive."""
+    replies_to_lose: int = 0
+    """For so many runs, the reply to the first RunTask is lost, however often the SDK repeats it."""
+    stop_events: list[str] = field(default_factory=list)
+    """The fates of the next STOPPED events: lost, duplicated or late."""
+
+    def set(self, request: Json) -> Json:
+        """Replace all faults with those named."""
+        vars(self).update(vars(Faults(**request)))
+        return {}

@@ -1,0 +1,12 @@
+"""How long AWS takes, in seconds of the sandbox's clock, which runs ten times as fast as a real one."""
+
+SPEED = 10
+TASK_START = 3
+"""From a place on a host, or in Fargate, to a running container."""
+SCALING_REACTION = 6
+"""Managed scaling works from a metric that it publishes once a minute."""
+HOST_BOOT = 6
+SCALE_IN = 90
+PROVISIONING_TIMEOUT = 60
+"""ECS gives up on a task that finds no host after 10 to 30 minutes."""
+LATE_EVENT = 24

@@ -1,0 +1,1 @@
+"""Failure drills: the same faults, played against our set-up and against Prefect's stock one."""

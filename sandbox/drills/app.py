@@ -1,0 +1,32 @@
+"""The stack that the drills run on. A drill changes it through the environment."""
+
+import os
+from dataclasses import replace
+
+from cdktf import App, TerraformStack
+
+from cdktf_prefect_ecs import AwsProvider, Ec2, Network, PrefectApi, PrefectEcs, Registry, Secret
+from cdktf_prefect_ecs.spec.images import PREFECT_IMAGE
+from sandbox.drills.plan import EC2, NEXT_WORKER_IMAGE, POOLS, TIMINGS
+
+if __name__ == "__main__":
+    pools = [replace(pool, description=os.environ.get("DRILL_DESCRIPTION", "")) for pool in POOLS.values()]
+    worker_image = PREFECT_IMAGE
+    if generation := int(os.environ.get("DRILL_GENERATION", "0")):
+        hosts = Ec2(("c6i.4xlarge", "c5.4xlarge")[generation % 2], ami_id=f"ami-{generation:017x}")
+        pools = [replace(pool, capacity=hosts) if pool.name == EC2 else pool for pool in pools]
+        worker_image = f"{NEXT_WORKER_IMAGE}:{generation}"
+    app = App()
+    stack = TerraformStack(app, "production")
+    AwsProvider(stack, "aws", region=os.environ["AWS_REGION"])
+    PrefectEcs(
+        stack,
+        "etl",
+        prefect=PrefectApi(url=os.environ["PREFECT_API_URL"], auth_string=Secret.from_variable("prefect_auth")),
+        registries=[Registry.docker_hub(Secret.from_variable("docker_hub"))],
+        network=Network(stack, "network", nat="single"),
+        pools=pools,
+        timings=TIMINGS,
+        worker_image=worker_image,
+    )
+    app.synth()

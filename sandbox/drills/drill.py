@@ -1,0 +1,41 @@
+"""What a drill is, and playing one."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from sandbox.drills.arena import Arena
+from sandbox.drills.outcome import Outcome
+from sandbox.drills.setups import OURS, STOCK, SetUp
+from sandbox.drills.trial import Trial
+
+
+@contextmanager
+def open_trial(arena: Arena, setup: SetUp, capacity: str, *, warm_hosts: int = 1) -> Iterator[Trial]:
+    arena.reset(warm_hosts=warm_hosts)
+    with arena.sandbox.prefect() as client, setup.pool(arena, capacity) as pool:
+        trial = Trial(arena, client, setup, pool)
+        try:
+            yield trial
+        finally:
+            arena.set_faults()
+            trial.clean_up()
+
+
+@dataclass(frozen=True)
+class Drill:
+    name: str
+    capacity: str
+    script: Callable[[Trial], None]
+    """Submits the runs, and causes and ends the faults."""
+    setups: tuple[SetUp, ...] = (OURS, STOCK)
+    warm_hosts: int = 1
+    review: Callable[[Trial], None] = lambda _: None
+    """Adds notes once the runs have ended."""
+
+    def play(self, arena: Arena, setup: SetUp) -> Outcome:
+        with open_trial(arena, setup, self.capacity, warm_hosts=self.warm_hosts) as trial:
+            self.script(trial)
+            outcome = trial.finish(self.name)
+            self.review(trial)
+            return outcome

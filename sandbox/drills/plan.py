@@ -1,0 +1,44 @@
+"""The drills' pools and delays."""
+
+from cdktf_prefect_ecs import Ec2, FargateSpot, Pool, Retries, TaskSize, Timings
+
+NAME = "production-etl"
+EC2, FARGATE, SPOT, PARENTS = "ec2", "fargate", "spot", "parents"
+NEXT_WORKER_IMAGE = "example/worker"
+SLOTS_A_HOST, MAX_HOSTS = 7, 4
+
+POOLS = {
+    pool.name: pool
+    for pool in (
+        # CPU alone allows seven tasks a host, so the stock pool's bridge networking holds no more than ours.
+        Pool(EC2, capacity=Ec2("c6i.4xlarge", max_instances=MAX_HOSTS), task=TaskSize(cpu=2304, memory_mib=2048)),
+        Pool(FARGATE, concurrency_limit=12),
+        Pool(
+            SPOT,
+            capacity=FargateSpot(on_demand_percent=0),
+            concurrency_limit=12,
+            retries=Retries(rerun_interrupted=True),
+        ),
+        Pool(PARENTS, concurrency_limit=4),
+    )
+}
+
+# A tenth of the defaults. The agent's grace is shorter still, and Prefect allows no quicker heartbeat.
+SWEEP_SECONDS = 6
+TIMINGS = Timings(
+    worker_poll_seconds=1,
+    worker_prefetch_seconds=1,
+    task_stop_seconds=12,
+    instance_warmup_seconds=30,
+    drain_seconds=30,
+    iam_propagation_seconds=0,
+    submit_retry_seconds=1,
+    retry_delay_seconds=18,
+    observer_delay_seconds=6,
+    stuck_seconds=42,
+    start_timeout_seconds=270,
+    evidence_seconds=60,
+    agent_grace_seconds=20,
+    heartbeat_seconds=30,
+    waiting_alarm_seconds=180,
+)

@@ -1,0 +1,44 @@
+"""Outcomes as a Markdown table, and the burst as a chart."""
+
+import statistics
+from collections.abc import Sequence
+from pathlib import Path
+
+from sandbox.drills.outcome import Outcome
+
+_COLUMNS = ("Drill", "Set-up", "Completed", "Lost", "Twice", "Stuck", "Leaked", "Drained in", "Also")
+HEADER = f"| {' | '.join(_COLUMNS)} |\n|{'---|' * len(_COLUMNS)}"
+
+
+def row(outcome: Outcome) -> str:
+    drained = "" if outcome.seconds is None or outcome.lost else f"{outcome.seconds:.0f} s"
+    if drained and outcome.seconds and outcome.bound:
+        drained += f", {outcome.seconds / outcome.bound:.2f} times the bound"
+    also = [*outcome.notes, *(f"NOT SEEN: {what}" for what in outcome.unmet)]
+    if outcome.waiting:
+        also.append(f"{outcome.waiting} unfinished at 1.5 times the bound")
+    if outcome.doomed:
+        also.append(f"{outcome.explained} of {outcome.doomed} states name the cause")
+    counts = (outcome.lost, outcome.twice, outcome.stuck, outcome.leaked)
+    cells = (outcome.drill, outcome.setup, f"{outcome.completed} of {outcome.runs}", *counts, drained, "; ".join(also))
+    return f"| {' | '.join(map(str, cells))} |"
+
+
+def draw(outcomes: Sequence[Outcome], target: Path) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(3 * len(outcomes) + 1, 3), layout="constrained")
+    panels = figure.subplots(1, len(outcomes), sharex=True, sharey=True, squeeze=False)[0]
+    for panel, outcome in zip(panels, outcomes, strict=True):
+        seconds, running, waiting, crashed = zip(*outcome.timeline, strict=True)
+        panel.plot(seconds, running, label="running", color="tab:blue")
+        panel.plot(seconds, waiting, label="waiting", color="tab:gray", linestyle="--")
+        panel.plot(seconds, crashed, label="crashed", color="tab:red", linewidth=2.5)
+        panel.set(title=f"{outcome.setup}\n{outcome.completed} completed, {outcome.lost} lost", xlabel="seconds")
+    panels[0].set_ylabel("flow runs")
+    panels[0].legend()
+    figure.savefig(target, dpi=90)
+
+
+def spread(seconds: Sequence[float]) -> str:
+    return f"median {statistics.median(seconds):.1f} s, longest {max(seconds):.1f} s" if seconds else "never"

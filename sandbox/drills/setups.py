@@ -1,0 +1,152 @@
+"""The set-ups that a drill compares. All use the same cluster, hosts, subnets and execution roles."""
+
+import json
+import subprocess
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+
+from prefect.client.schemas.actions import WorkPoolCreate, WorkPoolUpdate
+
+from sandbox.aws.backend import REGION, Json
+from sandbox.drills.arena import Arena
+from sandbox.drills.plan import EC2, NAME, POOLS, SLOTS_A_HOST, SPOT, TIMINGS
+from sandbox.local import SANDBOX_BIN
+from sandbox.processes import wait_for
+
+
+@dataclass(frozen=True)
+class Ours:
+    """The product. The tests switch a defence off to show that it matters."""
+
+    controller: bool = True
+    automations: bool = True
+    label: str = "ours"
+
+    @contextmanager
+    def pool(self, arena: Arena, capacity: str) -> Iterator[str]:
+        self._switch(arena, controller=self.controller, automations=self.automations)
+        try:
+            with arena.sweeping():
+                yield capacity
+        finally:
+            self._switch(arena, controller=True, automations=True)
+
+    def _switch(self, arena: Arena, *, controller: bool, automations: bool) -> None:
+        if not self.controller:
+            arena.cli("suspend", NAME, "--minutes", "0" if controller else "60")
+        if not self.automations:
+            with arena.sandbox.prefect() as client:
+                for automation in client.read_automations():
+                    (client.resume_automation if automations else client.pause_automation)(automation.id)
+
+
+@dataclass(frozen=True)
+class Stock:
+    """Prefect's default template and worker, with its observer. Only the worker's polling is sped up, as ours is."""
+
+    label: str = "stock"
+    limit: int | None = None
+    strategy: bool = False
+
+    @contextmanager
+    def pool(self, arena: Arena, capacity: str) -> Iterator[str]:
+        name = f"stock-{uuid.uuid4().hex[:6]}"
+        with arena.sandbox.prefect() as client:
+            ours = client.read_work_pool(capacity).base_job_template["job_configuration"]
+            template = json.loads(_default_template(arena))
+            for variable, value in self._defaults(arena, capacity, ours).items():
+                template["variables"]["properties"][variable]["default"] = value
+            client.create_work_pool(
+                WorkPoolCreate(name=name, type="ecs", base_job_template=template, concurrency_limit=self.limit)
+            )
+        with _observer_queue(arena, name), _worker(arena, name, like=capacity):
+            yield name
+            with arena.sandbox.prefect() as client:
+                client.update_work_pool(name, WorkPoolUpdate(is_paused=True))
+
+    def _defaults(self, arena: Arena, capacity: str, ours: Json) -> Json:
+        request, size = ours["task_run_request"], POOLS[capacity].task
+        defaults = {
+            "cluster": ours["cluster"],
+            "execution_role_arn": ours["task_definition"]["executionRoleArn"],
+            "prefect_api_auth_string_secret_arn": ours["prefect_api_auth_string_secret_arn"],
+            "launch_type": {EC2: "EC2", SPOT: "FARGATE_SPOT"}.get(capacity, "FARGATE"),
+            "cpu": size.cpu,
+            "memory": size.memory_mib,
+        }
+        if self.strategy:
+            defaults["capacity_provider_strategy"] = request["capacityProviderStrategy"]
+        if capacity != EC2:
+            network = request["networkConfiguration"]["awsvpcConfiguration"]
+            (subnet, *_) = arena.sandbox.aws("ec2").describe_subnets(SubnetIds=network["subnets"])["Subnets"]
+            defaults |= {"vpc_id": subnet["VpcId"], "network_configuration": network}
+        return defaults
+
+
+SetUp = Ours | Stock
+
+OURS, STOCK = Ours(), Stock()
+FIXED_LIMIT = Stock("stock, fixed limit", limit=SLOTS_A_HOST)
+WITH_STRATEGY = Stock("stock, strategy", strategy=True)
+
+
+@cache
+def _default_template(arena: Arena) -> str:
+    source = "import json, prefect_aws.workers as w; print(json.dumps(w.ECSWorker.get_default_base_job_template()))"
+    return subprocess.check_output([SANDBOX_BIN / "python", "-c", source], env=arena.sandbox.environment, text=True)
+
+
+@contextmanager
+def _observer_queue(arena: Arena, name: str) -> Iterator[None]:
+    sqs, events = arena.sandbox.aws("sqs"), arena.sandbox.aws("events")
+    url = sqs.create_queue(QueueName=name)["QueueUrl"]
+    queue = sqs.get_queue_attributes(QueueUrl=url, AttributeNames=["QueueArn"])["Attributes"]["QueueArn"]
+    rule = events.put_rule(Name=name, EventPattern=json.dumps({"detail-type": ["ECS Task State Change"]}))["RuleArn"]
+    grant = {"Effect": "Allow", "Principal": {"Service": "events.amazonaws.com"}, "Action": "sqs:SendMessage"}
+    policy = {"Statement": [{**grant, "Resource": queue, "Condition": {"ArnEquals": {"aws:SourceArn": rule}}}]}
+    sqs.set_queue_attributes(QueueUrl=url, Attributes={"Policy": json.dumps(policy)})
+    events.put_targets(Rule=name, Targets=[{"Id": "observer", "Arn": queue}])
+    try:
+        yield
+    finally:
+        events.remove_targets(Rule=name, Ids=["observer"])
+        events.delete_rule(Name=name)
+        sqs.delete_queue(QueueUrl=url)
+
+
+@contextmanager
+def _worker(arena: Arena, pool: str, *, like: str) -> Iterator[None]:
+    ecs = arena.ecs
+    (service,) = ecs.describe_services(cluster=NAME, services=[f"{like}-worker"])["services"]
+    ours = ecs.describe_task_definition(taskDefinition=service["taskDefinition"])["taskDefinition"]
+    settings = {
+        "AWS_DEFAULT_REGION": REGION,
+        "PREFECT_API_URL": arena.sandbox.prefect_url,
+        "PREFECT_INTEGRATIONS_AWS_ECS_OBSERVER_SQS_QUEUE_NAME": pool,
+        "PREFECT_WORKER_QUERY_SECONDS": str(TIMINGS.worker_poll_seconds),
+        "PREFECT_WORKER_PREFETCH_SECONDS": str(TIMINGS.worker_prefetch_seconds),
+    }
+    container = {
+        **{key: ours["containerDefinitions"][0][key] for key in ("name", "image", "secrets")},
+        "command": ["prefect", "worker", "start", "--pool", pool, "--type", "ecs"],
+        "environment": [{"name": name, "value": value} for name, value in settings.items()],
+    }
+    kept = ("cpu", "memory", "networkMode", "requiresCompatibilities", "executionRoleArn")
+    ecs.register_task_definition(family=pool, containerDefinitions=[container], **{key: ours[key] for key in kept})
+    ecs.create_service(
+        cluster=NAME,
+        serviceName=f"{pool}-worker",
+        taskDefinition=pool,
+        desiredCount=1,
+        launchType="FARGATE",
+        networkConfiguration=service["networkConfiguration"],
+    )
+    try:
+        with arena.sandbox.prefect() as client:
+            wait_for("the stock worker", lambda: client.read_workers_for_work_pool(pool))
+        yield
+    finally:
+        ecs.delete_service(cluster=NAME, service=f"{pool}-worker", force=True)
