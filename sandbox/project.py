@@ -47,7 +47,8 @@ class Result:
     @property
     def errors(self) -> str:
         """Terraform's error boxes, on one line."""
-        return " ".join(word for line in re.findall("│(.*)", self.output) for word in line.split())
+        boxes = " ".join(word for line in re.findall("│(.*)", self.output) for word in line.split())
+        return "".join(boxes.partition("Error: ")[1:])
 
     def require_success(self) -> "Result":
         if not self.succeeded:

@@ -45,9 +45,11 @@ class Mends:
         sent, text = dict(parse_qsl(request.decode())), reply.decode()
         if keep := _FORGOTTEN.get(sent["Action"]):
             self._forgotten[re.findall(r"\b(?:fl|vpce|lt)-[0-9a-f]+", text)[0]] = keep(sent)
+        if sent["Action"] == "PutMetricAlarm":
+            self._forgotten[sent["AlarmName"]] = _alarm(sent)
         text = re.sub(r"<cidrIpv4>(pl-\w+)</cidrIpv4>", r"<prefixListId>\1</prefixListId>", text)
         text = re.sub(
-            r"<(flowLogId|vpcEndpointId)>([^<]+)</\1>", lambda id: id[0] + self._forgotten.get(id[2], ""), text
+            r"<(flowLogId|vpcEndpointId|AlarmName)>([^<]+)</\1>", lambda id: id[0] + self._forgotten.get(id[2], ""), text
         )
         if sent["Action"] == "DescribeLaunchTemplateVersions":
             kept = self._forgotten.get(sent.get("LaunchTemplateId", ""), "")
@@ -77,6 +79,16 @@ def _endpoint(sent: dict[str, str]) -> str:
 
 def _launch_template(sent: dict[str, str]) -> str:
     return _element("deleteOnTermination", sent.get("LaunchTemplateData.NetworkInterface.1.DeleteOnTermination"))
+
+
+def _alarm(sent: dict[str, str]) -> str:
+    plain = ("ActionsEnabled", "AlarmDescription", "Period", "Statistic", "TreatMissingData")
+    dimension = "".join(_element(part, sent.get(f"Dimensions.member.1.{part}")) for part in ("Name", "Value"))
+    return (
+        "".join(_element(name, sent.get(name)) for name in plain)
+        + f"<AlarmActions>{_element('member', sent.get('AlarmActions.member.1'))}</AlarmActions>"
+        + f"<Dimensions><member>{dimension}</member></Dimensions>"
+    )
 
 
 _FORGOTTEN = {"CreateFlowLogs": _flow_log, "CreateVpcEndpoint": _endpoint, "CreateLaunchTemplate": _launch_template}

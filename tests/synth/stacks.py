@@ -8,6 +8,7 @@ from pathlib import Path
 from cdktf import App, TerraformStack
 
 from cdktf_prefect_ecs import (
+    Alerts,
     AwsProvider,
     Cluster,
     Controller,
@@ -23,8 +24,10 @@ from cdktf_prefect_ecs import (
     PrefectEcs,
     PrefectLimit,
     Registry,
+    Retries,
     Secret,
     TaskEvents,
+    TaskSize,
 )
 from stacks.private_server import PrivateServerStack
 from stacks.production import ProductionStack
@@ -82,7 +85,25 @@ def two_on_one_network(app):
     platform(stack, "two", network=network, repository=repository, pools=[Pool("own", image=f"{repository.url}:1")])
 
 
-EXAMPLES = (production, cloud_with_remote_state, private_server, parts_alone, two_on_one_network)
+def every_option(app):
+    hosts = Ec2(["m6i.2xlarge", "m5.2xlarge"], eni_trunking=True)
+    platform(
+        new_stack(app),
+        alerts=Alerts(urgent_emails=["oncall@example.com"], slack_webhook=Secret.from_variable("slack")),
+        pools=[
+            Pool("mixed", capacity=hosts, retries=Retries(limit=1)),
+            Pool(
+                "gpu",
+                capacity=Ec2("g5.xlarge"),
+                task=TaskSize(cpu=2048, memory_mib=8192, gpus=1),
+                retries=Retries(limit=2),
+            ),
+            Pool("never", retries=Retries(limit=0)),
+        ],
+    )
+
+
+EXAMPLES = (every_option, production, cloud_with_remote_state, private_server, parts_alone, two_on_one_network)
 
 
 class Configuration:

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 import cdktf_prefect_ecs
 from cdktf_prefect_ecs import (
+    Alerts,
     Automation,
     ConfigurationError,
     Ec2,
@@ -16,6 +17,7 @@ from cdktf_prefect_ecs import (
     Pool,
     PrefectApi,
     Registry,
+    Retries,
     Secret,
     TagLimit,
     TaskSize,
@@ -50,6 +52,22 @@ REFUSED = [
     (lambda: TaskSize(cpu=2, memory_mib=2048), "1024 is one vCPU"),
     (lambda: Ec2("m6i.xlarg"), "Did you mean 'm6i.xlarge'"),
     (lambda: Ec2("m6i.large", min_instances=5, max_instances=2), "above max_instances"),
+    (lambda: Ec2([]), "Name at least one"),
+    (lambda: Ec2(["m6i.large", "m7g.large"]), "all of one architecture"),
+    (lambda: Ec2("t3.large", eni_trunking=True), "no trunked task limit is known for t3.large"),
+    (lambda: Pool("a", task=TaskSize(cpu=1024, memory_mib=2048, gpus=1)), "Fargate has no GPUs"),
+    (lambda: Pool("a", capacity=Ec2("m6i.large"), task=TaskSize(cpu=256, memory_mib=512, gpus=1)), "0 GPUs"),
+    (
+        lambda: Pool("a", capacity=Ec2(["m6i.4xlarge", "m6i.large"]), task=TaskSize(cpu=4096, memory_mib=512)),
+        "but m6i.large offers",
+    ),
+    (lambda: Pool("a", retries=3), r"Pass Retries\(limit"),
+    (lambda: Retries(limit=-1), "from 0 to 10"),
+    (lambda: Retries(rerun_interrupted="no"), "Use True or False"),
+    (lambda: Alerts(urgent_emails="me@example.com"), "Pass a list"),
+    (lambda: Alerts(slack_webhook="https://hooks.example.com/hunter2"), "must be a Secret"),
+    (lambda: Timings(retry_delay_seconds=60), "observer would crash a retry.*more than 70"),
+    (lambda: Timings(submit_attempts=30), "still submitting it. Use more than 750"),
     (lambda: FargateSpot(on_demand_percent=100), "from 0 to 99"),
     (lambda: WorkQueue("a/b"), "cannot be used in Prefect"),
     (lambda: TagLimit("what?", limit=1), "cannot be used in Prefect"),

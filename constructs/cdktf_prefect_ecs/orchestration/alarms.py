@@ -58,12 +58,8 @@ class Alarms(Component):
             }
         self.names = [str(each["alarm_name"]) for each in settings.values()]
         arguments = {key: f"${{each.value.{key}}}" for key in next(iter(settings.values()))}
-        self.resource = Resource(
-            self,
-            "alarm",
-            "aws_cloudwatch_metric_alarm",
-            {**arguments, "period": _PERIOD, "for_each": settings},
-        )
+        self.resource = Resource(self, "alarm", "aws_cloudwatch_metric_alarm", {**arguments, "period": _PERIOD})
+        self.resource.add_override("for_each", settings)
 
 
 def _alarms(controller: Controller, observer: EventQueue, own: EventQueue) -> dict[str, _Alarm]:
