@@ -14,6 +14,8 @@ TIMINGS = Timings(
     task_stop_seconds=5,
     instance_warmup_seconds=10,
     drain_seconds=5,
+    observer_delay_seconds=6,
+    retry_delay_seconds=18,
     iam_propagation_seconds=0,
 )
 

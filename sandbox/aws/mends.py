@@ -49,7 +49,9 @@ class Mends:
             self._forgotten[sent["AlarmName"]] = _alarm(sent)
         text = re.sub(r"<cidrIpv4>(pl-\w+)</cidrIpv4>", r"<prefixListId>\1</prefixListId>", text)
         text = re.sub(
-            r"<(flowLogId|vpcEndpointId|AlarmName)>([^<]+)</\1>", lambda id: id[0] + self._forgotten.get(id[2], ""), text
+            r"<(flowLogId|vpcEndpointId|AlarmName)>([^<]+)</\1>",
+            lambda id: id[0] + self._forgotten.get(id[2], ""),
+            text,
         )
         if sent["Action"] == "DescribeLaunchTemplateVersions":
             kept = self._forgotten.get(sent.get("LaunchTemplateId", ""), "")

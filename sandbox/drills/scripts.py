@@ -49,7 +49,7 @@ def _note_slot_waits(trial: Trial) -> None:
 
 
 def _expect_limit(trial: Trial, value: int) -> None:
-    if trial.is_ours:
+    if trial.has_controller:
         limit = partial(trial.client.read_work_pool, trial.pool)
         trial.expect(f"limit fell to {value}", lambda: limit().concurrency_limit == value, seconds=30)
 
@@ -66,10 +66,11 @@ def scale_out_fails(trial: Trial) -> None:
     trial.arena.set_faults()
 
 
-def fargate_unavailable(trial: Trial, seconds: int = 25) -> None:
+def fargate_unavailable(trial: Trial) -> None:
     trial.arena.set_faults(fargate_unavailable=True)
     trial.submit((trial.deployment(), 12))
-    time.sleep(seconds)
+    # Longer than the worker's patience.
+    time.sleep(25)
     trial.arena.set_faults()
 
 
@@ -145,7 +146,7 @@ def agent_disconnected(trial: Trial) -> None:
     runs.submit(trial.client, trial.deployment(), 3)
     trial.tasks("PENDING", 3)
     trial.arena.sandbox.control("agent", host=host, connected=False)
-    if trial.is_ours:
+    if trial.has_controller:
         trial.expect("host replaced", lambda: host not in trial.arena.hosts())
 
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
+from typing import ClassVar
 
 from prefect.client.schemas.actions import WorkPoolCreate, WorkPoolUpdate
 
@@ -23,7 +24,7 @@ class Ours:
 
     controller: bool = True
     automations: bool = True
-    label: str = "ours"
+    label: ClassVar[str] = "ours"
 
     @contextmanager
     def pool(self, arena: Arena, capacity: str) -> Iterator[str]:

@@ -21,7 +21,7 @@ from sandbox import runs
 from sandbox.aws.backend import Json
 from sandbox.drills.arena import Arena
 from sandbox.drills.outcome import Outcome
-from sandbox.drills.setups import OURS, Ours, SetUp
+from sandbox.drills.setups import Ours, SetUp
 from sandbox.processes import wait_for
 
 # Longer than any wait of the set-up's own, so what has not moved by then never will.
@@ -33,6 +33,7 @@ class Trial:
     def __init__(self, arena: Arena, client: SyncPrefectClient, setup: SetUp, pool: str) -> None:
         self.arena, self.client, self.setup, self.pool = arena, client, setup, pool
         self.is_ours = isinstance(setup, Ours)
+        self.has_controller = isinstance(setup, Ours) and setup.controller
         self.bound: float | None = None
         self.may_rerun = False
         """Set when the pool has opted in to rerunning interrupted flows. Then only finishing twice counts."""
@@ -134,7 +135,7 @@ class Trial:
     def _wait_for_the_end(self) -> bool:
         """Wait until all runs have ended, or none moves. True if the trial took too long for either."""
         # With our set-up, a plain crash is not yet the end.
-        may_return = ["Crashed"] if self.is_ours else []
+        may_return = ["Crashed"] if isinstance(self.setup, Ours) and self.setup.automations else []
         open_ended = self._ours(
             state={
                 "operator": "or_",
@@ -142,7 +143,7 @@ class Trial:
                 **({"name": {"any_": may_return}} if may_return else {}),
             }
         )
-        quiet = _QUIET_WITH_CONTROLLER if self.setup == OURS else _QUIET_SECONDS
+        quiet = _QUIET_WITH_CONTROLLER if self.has_controller else _QUIET_SECONDS
         left, moved_at = None, time.time()
         while (now_left := self.client.count_flow_runs(flow_run_filter=open_ended)) and time.time() < moved_at + quiet:
             if now_left != left:

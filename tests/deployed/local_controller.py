@@ -3,11 +3,11 @@ import uuid
 from dataclasses import asdict, replace
 from types import SimpleNamespace
 
-from cdktf_prefect_ecs import Pool
+from cdktf_prefect_ecs import Pool, Retries, Timings
 from cdktf_prefect_ecs.controller.handler import handle
 from cdktf_prefect_ecs.controller.store import Store
 from cdktf_prefect_ecs.spec.job_template import Placement, base_job_template
-from cdktf_prefect_ecs.spec.requests import Connection, DesiredPool, PoolGate, Request, counter_of
+from cdktf_prefect_ecs.spec.requests import Connection, DesiredPool, PoolGate, Request, Watch, counter_of
 
 PLACEMENT = Placement(
     region="eu-west-1",
@@ -48,6 +48,19 @@ class LocalController:
         template = base_job_template(Pool(self.name), image="image", placement=PLACEMENT)
         return replace(DesiredPool(name=self.name, description="Ours", limit=5, job_template=template), **changes)
 
+    def watched_pool(self, **changes):
+        subnet = self.sandbox.aws("ec2").describe_subnets()["Subnets"][0]["SubnetId"]
+        watch = Watch(
+            cluster_arn=self.cluster_arn,
+            subnet_ids=(subnet,),
+            log_group="flows",
+            task_cpu=1024,
+            provider_weights={"FARGATE": 1},
+            retries=Retries(),
+            timings=Timings(),
+        )
+        return self.pool(limit=10, watch=replace(watch, **changes))
+
     def gate(self, **changes):
         return replace(
             PoolGate(name=self.name, cluster_arn=self.cluster_arn, settle_seconds=0, drain_seconds=0), **changes
@@ -63,7 +76,7 @@ class LocalController:
         return self._call("delete", subject, fields)
 
     def sweep(self):
-        return self.send({"sweep": True})
+        return self.send({"sweep": True})["objects"]
 
     def unfinished(self, key):
         item = self.sandbox.aws("dynamodb").get_item(TableName=self._table, Key={"key": {"S": "unfinished"}})["Item"]

@@ -107,10 +107,37 @@ def test_deployment_brings_its_own_image_size_and_environment(project, sandbox, 
     assert {"name": "COLOUR", "value": "teal"} in request["overrides"]["containerOverrides"][0]["environment"]
 
 
-@pytest.mark.parametrize("variables", [{"cluster": "other"}, {"task_role_arn": "admin"}, {"memory": 4096}])
-def test_deployment_cannot_move_or_outgrow_its_pool(project, client, variables):
-    with pytest.raises(PrefectHTTPStatusError, match="422"):
-        runs.create_deployment(client, "refused", "standard", **variables)
+@pytest.mark.parametrize(
+    ("pool", "variables", "reason"),
+    [
+        ("standard", {"cluster": "other"}, "'cluster' does not match"),
+        ("standard", {"task_role_arn": "admin"}, "'task_role_arn' does not match"),
+        ("cpu-heavy", {"memory": 8192}, "greater than the maximum of 7168"),
+        ("standard", {"cpu": 300}, r"300 is not one of \[256, 512, 1024\]"),
+        ("standard", {"memory": 1024}, r"1024 is not one of \[2048\]"),
+        ("standard", {"cpu": 512, "memory": 512}, r"512 is not one of \[1024, 2048\]"),
+        ("standard", {"image": "python:3.12"}, "prefect-ecs image NAME"),
+        ("standard", {"image": "team/flows:1.0"}, "prefect-ecs image NAME"),
+        ("standard", {"image": "docker.io/team/flows"}, "prefect-ecs image NAME"),
+    ],
+)
+def test_deployment_that_its_pool_cannot_run_is_refused(project, client, pool, variables, reason):
+    with pytest.raises(PrefectHTTPStatusError, match=f"422.*{reason}"):
+        runs.create_deployment(client, "refused", pool, **variables)
+
+
+@pytest.mark.parametrize(
+    ("pool", "variables"),
+    [
+        ("standard", {"cpu": 256}),
+        ("cpu-heavy", {"cpu": 300, "memory": 700}),
+        ("standard", {"image": "registry.example.com:5000/flows"}),
+        ("standard", {"image": "{{ prefect.variables.image }}"}),
+    ],
+)
+def test_deployment_that_fits_is_accepted(project, client, pool, variables):
+    deployment = runs.create_deployment(client, "accepted", pool, **variables)
+    assert client.read_deployment(deployment).job_variables == variables
 
 
 def test_burst_beyond_the_warm_instance_waits_and_completes(project, sandbox, client):
@@ -120,10 +147,23 @@ def test_burst_beyond_the_warm_instance_waits_and_completes(project, sandbox, cl
     assert len(sandbox.aws("ecs").list_container_instances(cluster=NAME)["containerInstanceArns"]) > 1
 
 
-def test_observer_hears_of_a_task_that_cannot_start(project, client):
+def test_missing_image_ends_its_run_at_once_with_cause_and_fix(project, client):
+    deployment = runs.create_deployment(client, "missing", "standard", image=f"{REPOSITORY}:never-pushed")
+    (run,) = runs.submit(client, deployment)
+    wait_for("the controller's verdict", lambda: client.read_flow_run(run).state_name == "FailedToStart")
+    states = client.read_flow_run_states(run)
+    assert states[-1].message.startswith("[image.not-found] The image does not exist. Fix: Push it")
+    assert [state.name for state in states].count("Pending") == 1
+
+
+def test_observer_is_the_fallback_while_the_controller_is_suspended(project, sandbox, client):
+    assert "suspended for 60 minutes" in cli(project, "suspend", NAME).stdout
     deployment = runs.create_deployment(client, "missing", "standard", image=f"{REPOSITORY}:never-pushed")
     (run,) = runs.wait_until_final(client, runs.submit(client, deployment))
-    assert run.state.is_crashed()
+    assert run.state.message.startswith("The following containers stopped")
+    assert cli(project, "suspend", NAME, "--minutes", "0").returncode == 0
+    sandbox.aws("lambda").invoke(FunctionName=f"{NAME}-controller", Payload='{"sweep": true}')
+    assert client.read_flow_run(run.id).state_name == "FailedToStart"
 
 
 def test_cli_prints_and_warms_a_cached_name(project, sandbox):
@@ -141,6 +181,7 @@ def test_cli_prints_and_warms_a_cached_name(project, sandbox):
         (["image", "registry.example.com/flows:1"], 2, "not one of the cached registries"),
         (["image", "Python:3.12"], 2, "is not an image name"),
         (["allow-removal", "no-such", "--stop-flows"], 1, "no deployment named 'no-such'"),
+        (["suspend", "no-such"], 1, "no deployment named 'no-such'"),
         (["allow-removal", NAME], 2, "Say what to allow"),
     ],
 )

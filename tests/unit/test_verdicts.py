@@ -4,7 +4,7 @@ import uuid
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from prefect.client.schemas.objects import FlowRun, FlowRunPolicy, State, StateDetails, StateType
+from prefect.client.schemas.objects import FlowRun, FlowRunPolicy, State, StateType
 
 from cdktf_prefect_ecs import Retries, Timings
 from cdktf_prefect_ecs.controller.history import History
@@ -23,7 +23,7 @@ STATES = {
     "Completed": (StateType.COMPLETED, "Completed", None),
     "Suspended": (StateType.PAUSED, "Suspended", None),
     "Held": (StateType.PAUSED, "AwaitingCapacity", None),
-    "OurHold": (StateType.PAUSED, "AwaitingCapacity", None),
+    "OurHold": (StateType.PAUSED, "AwaitingRestart", None),
     "Cancelling": (StateType.CANCELLING, "Cancelling", None),
     "Cancelled": (StateType.CANCELLED, "Cancelled", "Not tonight"),
     "SlotLost": (StateType.CANCELLED, "Cancelled", "Deployment concurrency slot lost during provisioning - no slots"),
@@ -67,8 +67,7 @@ def case(story, *tasks, now=60, log=(), rerun=False, **run):
     for step in story.split():
         label, second = step.split("@")
         type, name, message = STATES[label]
-        details = StateDetails(pause_reschedule=label == "OurHold")
-        states.append(State(type=type, name=name, message=message, timestamp=at(int(second)), state_details=details))
+        states.append(State(type=type, name=name, message=message, timestamp=at(int(second))))
     watch = Watch(
         cluster_arn="cluster",
         subnet_ids=(),
@@ -114,9 +113,10 @@ VERDICTS = {
         "Hold network.unreachable",
     ),
     "automations own a submission crash": (case(f"{TAKEN} NoRoom@9 Held@10"), None),
-    "their release is lost": (case(f"{TAKEN} NoRoom@9 Held@10", now=240), "Release"),
-    "their hold is lost": (case(f"{TAKEN} NoRoom@9", now=240), "Release"),
-    "our hold is overdue": (case(f"{TAKEN} OurHold@10", now=240), "Release"),
+    "their release is lost": (case(f"{TAKEN} NoRoom@9 Held@10", now=260), "Release"),
+    "their hold is lost": (case(f"{TAKEN} NoRoom@9", now=260), "Release"),
+    "our hold lasts": (case(f"{TAKEN} OurHold@10", now=189), None),
+    "and ends": (case(f"{TAKEN} OurHold@10", now=190), "Release"),
     "held for a lasting cause": (case(f"{TAKEN} Denied@9 Held@10"), "FailedToStart iam.caller"),
     "held beyond the budget": (case(f"{RETRIED_TWICE} NoRoom@11 Held@12"), "RetriesExhausted capacity.cpu"),
     "child that never looked final": (case(TAKEN, stopped(NETWORK), **CHILD), "Hold network.unreachable"),
@@ -157,6 +157,8 @@ VERDICTS = {
     "cancelling with no task": (case(f"{TAKEN} Cancelling@40", stopped(NETWORK)), "FinishCancelling"),
     "hold overwrote a cancellation": (case(f"{TAKEN} NoRoom@9 Cancelled@10 Held@11"), "Restore Cancelled"),
     "release overwrote one": (case(f"{TAKEN} OurHold@9 Cancelled@10 Retry@11 Pending@12"), "Restore Cancelled"),
+    "second release hit a result": (case(f"{TAKEN} Running@5 Completed@6 Retry@7 Pending@8"), "Restore Completed"),
+    "or a running flow": (case(f"{TAKEN} Running@5 Retry@7 Pending@8", live("RUNNING")), "Restore Running"),
     "restored only once": (case(f"{TAKEN} Cancelled@10 OurHold@11 Cancelled@12 AwaitingRetry@13"), None),
 }
 
@@ -173,6 +175,14 @@ STOPS = {
     "two still pulling code": (case(TAKEN, live("RUNNING", 3), live("RUNNING", 9)), ["RUNNING@9"]),
     "never one that may run the flow": (case(f"{TAKEN} Running@20", live("RUNNING", 3), live("RUNNING", 9)), []),
     "after the flow has completed": (case(f"{TAKEN} Running@5 Completed@6", live("PENDING", 9)), ["PENDING@9"]),
+    "what a second release started": (
+        case(f"{TAKEN} Running@5 Retry@7 Pending@8", live("RUNNING"), live("PENDING", 9)),
+        ["PENDING@9"],
+    ),
+    "also once the state is put back": (
+        case(f"{TAKEN} Running@5 Retry@7 Pending@8 Running@9", live("RUNNING"), live("PENDING", 10)),
+        ["PENDING@10"],
+    ),
     "not while it shuts down": (case(f"{TAKEN} Running@5 Completed@6", live("RUNNING")), []),
     "a resumed run's task is no spare": (
         case(f"{TAKEN} Running@9 Suspended@20 Scheduled@21 Pending@22", live("RUNNING"), live("PENDING", 23)),

@@ -7,7 +7,7 @@ from typing import Any
 from prefect.client.schemas.objects import State
 
 from cdktf_prefect_ecs.controller.tasks import Task
-from cdktf_prefect_ecs.spec.retries import ENDINGS, HELD, RETRY, SUBMISSION_CRASHES
+from cdktf_prefect_ecs.spec.retries import ENDINGS, HELD, HELD_AFTER_STOP, RETRY, SUBMISSION_CRASHES
 
 _SLOT_LOST = "Deployment concurrency slot lost during provisioning"
 # What the observer, and then the runner and the engine inside the task, write. A person's words are none of these.
@@ -33,15 +33,29 @@ def lost_its_slot(state: State[Any]) -> bool:
     return state.is_cancelled() and (state.message or "").startswith(_SLOT_LOST)
 
 
-def is_our_hold(state: State[Any]) -> bool:
-    """Held by the controller. An automation cannot set this detail."""
-    return state.name == HELD and bool(state.state_details.pause_reschedule)
+def _overwrites(step: State[Any], before: State[Any]) -> bool:
+    """Prefect has no compare-and-set, and a busy server runs an automation's action late, or twice."""
+    is_settled = before.is_cancelling() or (before.is_final() and not (before.is_crashed() or lost_its_slot(before)))
+    if step.name == HELD_AFTER_STOP:
+        return is_settled
+    return step.name in (HELD, RETRY) and (is_settled or before.is_running())
 
 
 class History:
     def __init__(self, states: Sequence[State[Any]]) -> None:
-        self._states = states = sorted(states, key=lambda state: state.timestamp)
-        self.state = states[-1]
+        first, *later = sorted(states, key=lambda state: state.timestamp)
+        self.state = later[-1] if later else first
+        self.overwritten: State[Any] | None = None
+        """A state that a hold or a release replaced by mistake, and that has not been put back."""
+        self._states = states = [first]
+        for state in later:
+            if state.is_running() or (state.is_final() and not state.is_crashed()):
+                self.overwritten = None
+            elif _overwrites(state, states[-1]):
+                self.overwritten = states[-1]
+            # What came of such a mistake is no attempt.
+            if self.overwritten is None:
+                states.append(state)
         steps = enumerate(pairwise(states), start=1)
         taken = [index for index, (before, after) in steps if after.is_pending() and not before.is_pending()]
         self.attempt = states[max(taken, default=0) :]
@@ -71,18 +85,6 @@ class History:
     @property
     def was_ended(self) -> bool:
         return any(state.name in ENDINGS for state in self.attempt)
-
-    @property
-    def overwritten_ending(self) -> State[Any] | None:
-        """A cancellation or result that a hold or a release replaced: Prefect has no compare-and-set."""
-        found = None
-        for before, after in pairwise(self._states):
-            is_settled = before.is_final() and not (before.is_crashed() or lost_its_slot(before))
-            if after.name in (HELD, RETRY) and (is_settled or before.is_cancelling()):
-                found = before
-            elif after.is_running() or (after.is_final() and not after.is_crashed()):
-                found = None
-        return found
 
     def is_spent(self, task: Task) -> bool:
         """Whether the task belongs to an earlier attempt: it had stopped, or had run the flow, before this one."""

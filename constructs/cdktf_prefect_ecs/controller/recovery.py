@@ -19,7 +19,7 @@ from cdktf_prefect_ecs.controller.watched_pool import WatchedPool, now
 from cdktf_prefect_ecs.failures.classify import Finding, classify_message
 from cdktf_prefect_ecs.spec.alerts import Metric
 from cdktf_prefect_ecs.spec.job_template import CONTAINER_NAME
-from cdktf_prefect_ecs.spec.retries import EXHAUSTED, HELD, RETRY
+from cdktf_prefect_ecs.spec.retries import EXHAUSTED, HELD, HELD_AFTER_STOP, RETRY
 
 _LOG_LINES, _MESSAGE_LENGTH, _LOCK_SECONDS = 200, 2000, 120
 
@@ -73,8 +73,9 @@ class Recovery:
         # Not Scheduled for later: `prefect deploy` deletes a schedule's runs that are due in the future.
         held: State[Any] = State(
             type=StateType.PAUSED,
-            name=HELD,
+            name=HELD_AFTER_STOP,
             message=f"Retry {case.history.retries + 1} of {watch.retries.limit} follows. {finding}"[:_MESSAGE_LENGTH],
+            # As for a suspended run, this frees its deployment's slot and lets a person cancel it at once.
             state_details=StateDetails(pause_reschedule=True),
         )
         self._set(case, held, force=True)
@@ -99,8 +100,8 @@ class Recovery:
         accepted = self._client.set_flow_run_state(case.run.id, state, force=force).status == SetStateStatus.ACCEPT
         print(json.dumps({"run": str(case.run.id), "state": state.name, "accepted": accepted, "why": state.message}))
         # A person may have cancelled the run since we read it.
-        if state.name in (HELD, RETRY) and (
-            overwritten := History(self._client.read_flow_run_states(case.run.id)).overwritten_ending
+        if state.name in (HELD_AFTER_STOP, RETRY) and (
+            overwritten := History(self._client.read_flow_run_states(case.run.id)).overwritten
         ):
             self._restore(case, overwritten)
         return accepted
@@ -108,6 +109,11 @@ class Recovery:
     def _restore(self, case: Case, state: State[Any]) -> None:
         again = Cancelled(message=state.message) if state.is_cancelling() else state.fresh_copy()
         self._set(case, again, force=True)
+        if state.is_running():
+            # The flow may have ended in this very moment.
+            before = sorted(self._client.read_flow_run_states(case.run.id), key=lambda each: each.timestamp)[-2]
+            if before.is_completed() or before.is_failed():
+                self._restore(case, before)
 
     def _note_submission_crash(self, case: Case) -> None:
         """The automations retry these without us, but they too are counted, once, and lower the limit."""

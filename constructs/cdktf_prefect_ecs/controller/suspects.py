@@ -8,10 +8,10 @@ from uuid import UUID
 
 from prefect.client.schemas.objects import FlowRun
 
-from cdktf_prefect_ecs.controller.history import is_our_hold, is_submission_crash, is_task_crash, lost_its_slot
+from cdktf_prefect_ecs.controller.history import is_submission_crash, is_task_crash, lost_its_slot
 from cdktf_prefect_ecs.controller.tasks import Task, describe_tasks
 from cdktf_prefect_ecs.controller.watched_pool import WatchedPool, now
-from cdktf_prefect_ecs.spec.retries import HELD
+from cdktf_prefect_ecs.spec.retries import HELD, HELD_AFTER_STOP
 
 Suspect = tuple[FlowRun, list[Task]]
 
@@ -31,7 +31,9 @@ def from_events(pool: WatchedPool, details: Sequence[Mapping[str, Any]]) -> list
 
 
 def from_sweep(pool: WatchedPool) -> list[Suspect]:
-    held = pool.read_runs({"state": {"name": {"any_": [HELD]}}}, sort="EXPECTED_START_TIME_ASC", limit=_PAGE)
+    held = pool.read_runs(
+        {"state": {"name": {"any_": [HELD, HELD_AFTER_STOP]}}}, sort="EXPECTED_START_TIME_ASC", limit=_PAGE
+    )
     # A run that never started has no end time to sort by, and one that did may have been due long ago.
     ended = [
         run
@@ -93,7 +95,7 @@ def _is_well(pool: WatchedPool, run: FlowRun, tasks: list[Task]) -> bool:
         return len(tasks) == len(live) and age < patience and not is_retry
     if any(not task.has_started for task in live):
         return False
-    return not _is_open(pool, run) or (is_our_hold(state) and age < timings.overdue_seconds)
+    return not _is_open(pool, run) or (state.name == HELD_AFTER_STOP and age < timings.retry_delay_seconds)
 
 
 def _with_described(pool: WatchedPool, known: Iterable[Task], arns: Iterable[str]) -> dict[str, Task]:

@@ -10,11 +10,11 @@ from typing import Any
 
 from prefect.client.schemas.objects import FlowRun, State
 
-from cdktf_prefect_ecs.controller.history import History, is_our_hold, is_task_crash, lost_its_slot
+from cdktf_prefect_ecs.controller.history import History, is_task_crash, lost_its_slot
 from cdktf_prefect_ecs.controller.tasks import Task
 from cdktf_prefect_ecs.failures.classify import OUR_STOP, Finding, classify_early_exit, classify_message, classify_task
 from cdktf_prefect_ecs.spec.requests import Watch
-from cdktf_prefect_ecs.spec.retries import ENDINGS, EXHAUSTED, FAILED_TO_START, HELD, TASK_STOPPED
+from cdktf_prefect_ecs.spec.retries import ENDINGS, EXHAUSTED, FAILED_TO_START, HELD, HELD_AFTER_STOP, TASK_STOPPED
 
 NOT_NEEDED = OUR_STOP + "its flow run has another task, or needs none"
 TOO_SLOW = OUR_STOP + "start.timeout"
@@ -68,7 +68,7 @@ class Case:
         live.sort(key=lambda task: (-task.progress, task.time("createdAt")))
         # Prefect lets a late task take a run from any state to Running, even from Completed.
         is_over = (state.is_final() and not state.is_crashed()) or state.is_cancelling() or state.name in ENDINGS
-        if is_over or is_our_hold(state) or history.overwritten_ending:
+        if is_over or state.name == HELD_AFTER_STOP or history.overwritten:
             return [(task, NOT_NEEDED) for task in live if not task.has_started]
         if state.is_pending() and self._age(history.attempt[0]) > self.watch.timings.start_timeout_seconds:
             return [(task, TOO_SLOW) for task in live]
@@ -76,12 +76,12 @@ class Case:
 
     def verdict(self) -> Verdict | None:
         state, history = self.history.state, self.history
-        if overwritten := history.overwritten_ending:
+        if overwritten := history.overwritten:
             return Restore(overwritten)
         if any(not task.is_stopped for task in self.tasks):
             return None
-        if is_our_hold(state):
-            return Release() if self._is_overdue else None
+        if state.name == HELD_AFTER_STOP:
+            return Release() if self._age(state) >= self.watch.timings.retry_delay_seconds else None
         if (crash := history.submission_crash) and (state is crash or state.name == HELD):
             # The automations own this crash. We end what they should not retry, and release what they forgot.
             verdict = self._for_unstarted(classify_message(crash.message or ""))

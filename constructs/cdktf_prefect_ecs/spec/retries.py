@@ -9,6 +9,9 @@ from cdktf_prefect_ecs.sizing.numbers import require_whole_number
 from cdktf_prefect_ecs.spec.automation import Automation
 
 HELD = "AwaitingCapacity"
+"""The automations' hold, after a failed submission."""
+HELD_AFTER_STOP = "AwaitingRestart"
+"""The controller's hold, after a task stop."""
 RETRY = "InfrastructureRetry"
 FAILED_TO_START, EXHAUSTED, TASK_STOPPED = ENDINGS = ("FailedToStart", "RetriesExhausted", "TaskStopped")
 

@@ -108,4 +108,4 @@ class Timings:
     @property
     def overdue_seconds(self) -> int:
         """When the controller releases a hold itself. Prefect looks at an automation's timers every 5 seconds."""
-        return self.retry_delay_seconds + max(self.retry_delay_seconds // 4, 10)
+        return self.retry_delay_seconds + max(self.retry_delay_seconds // 3, 10)

@@ -1,0 +1,145 @@
+"""The sweep's care of a pool that has no worker, so each test sets the states that a worker would."""
+
+import json
+import threading
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from prefect.client.schemas.actions import WorkPoolUpdate
+from prefect.events import Event
+from prefect.states import Crashed, Pending, Running
+from werkzeug import Request, Response
+from werkzeug.serving import make_server
+
+from cdktf_prefect_ecs import Retries
+from cdktf_prefect_ecs.controller import vitals
+from sandbox import runs
+from sandbox.processes import wait_for
+
+pytestmark = pytest.mark.sandbox
+
+NO_ROOM = "Failed to submit flow run to infrastructure: RuntimeError: Capacity is unavailable at this time"
+
+
+@pytest.fixture
+def quota(sandbox):
+    """Sets how many tasks the quota leaves room for, beside the worker."""
+    yield lambda tasks: sandbox.control("faults", vcpu_quotas={"FARGATE": tasks + 1})
+    sandbox.control("faults")
+
+
+@pytest.fixture
+def slack(sandbox):
+    messages = []
+
+    def receive(request):
+        messages.append(request.json)
+        return Response("ok")
+
+    server = make_server("127.0.0.1", 0, Request.application(receive))
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    url = f"http://127.0.0.1:{server.port}/hook"
+    yield sandbox.aws("secretsmanager").create_secret(Name=f"slack-{server.port}", SecretString=url)["ARN"], messages
+    server.shutdown()
+
+
+def limit_after_sweep(controller, client):
+    controller.sweep()
+    return client.read_work_pool(controller.name).concurrency_limit
+
+
+def crash(controller, client, message):
+    deployment = runs.create_deployment(client, controller.name, controller.name)
+    run = client.create_flow_run_from_deployment(deployment).id
+    for state in (Pending(), Crashed(message=message)):
+        client.set_flow_run_state(run, state)
+    return run
+
+
+def test_limit_follows_the_quota_under_a_persons_ceiling(controller, client, quota):
+    controller.create(controller.watched_pool())
+    limits = []
+    for room, set_by_hand in [(4, None), (0, None), (99, None), (99, 7), (4, None), (99, None), (99, 0), (99, 50)]:
+        quota(room)
+        if set_by_hand is not None:
+            client.update_work_pool(controller.name, WorkPoolUpdate(concurrency_limit=set_by_hand))
+        limits.append(limit_after_sweep(controller, client))
+    assert limits == [4, 1, 10, 7, 4, 7, 0, 10]
+
+
+def test_suspended_controller_changes_nothing(controller, client, quota):
+    controller.create(controller.watched_pool())
+    quota(4)
+    controller.store.suspend(seconds=60)
+    assert controller.send({"sweep": True}) == {"suspended": True}
+    assert client.read_work_pool(controller.name).concurrency_limit == 10
+    controller.store.suspend(seconds=0)
+    assert limit_after_sweep(controller, client) == 4
+
+
+def test_shortage_leaves_one_probe_but_a_bad_request_slows_nobody(controller, client):
+    controller.create(controller.watched_pool())
+    bad = crash(controller, client, "Failed to submit flow run to infrastructure: InvalidParameterException: tags")
+    assert limit_after_sweep(controller, client) == 10
+    assert client.read_flow_run(bad).state_name == "FailedToStart"
+    crash(controller, client, NO_ROOM)
+    assert limit_after_sweep(controller, client) == 1
+
+
+def test_crash_from_before_our_time_is_left_alone(controller, client):
+    controller.create(controller.pool())
+    run = crash(controller, client, NO_ROOM)
+    controller.lose_table()
+    controller.create(controller.watched_pool(retries=Retries(limit=0)))
+    controller.sweep()
+    assert client.read_flow_run(run).state_name == "Crashed"
+
+
+def test_final_failure_is_counted_and_told_once_as_plain_text(controller, client, slack, capsys):
+    secret, messages = slack
+    controller.create(controller.watched_pool(retries=Retries(limit=0), slack_secret_arn=secret))
+    run = crash(controller, client, f"{NO_ROOM} <!channel>")
+    controller.sweep()
+    controller.sweep()
+    assert client.read_flow_run(run).state_name == "RetriesExhausted"
+    (message,) = messages
+    assert f"({run})" in message["text"]
+    assert "[capacity.fargate]" in message["text"]
+    assert message["text"].endswith("&lt;!channel&gt;")
+    lines = [json.loads(line) for line in capsys.readouterr().out.splitlines()]
+    assert [(line["Pool"], line["Cause"]) for line in lines if "Failures" in line] == [
+        (controller.name, "capacity.fargate")
+    ]
+    assert sum(line.get("RetriesExhausted", 0) for line in lines) == 1
+
+
+def test_backlog_and_missing_worker_are_reported_but_a_pause_is_no_backlog(controller, client):
+    controller.create(controller.watched_pool())
+    runs.submit(client, runs.create_deployment(client, controller.name, controller.name), 3)
+    figures = controller.send({"sweep": True})["pools"][controller.name]
+    assert (figures["WaitingRuns"], figures["WorkerDown"], figures["Deadlocked"]) == (3, 1, 0)
+    client.update_work_pool(controller.name, WorkPoolUpdate(is_paused=True))
+    assert controller.send({"sweep": True})["pools"][controller.name]["WaitingRuns"] == 0
+    assert client.read_work_pool(controller.name).is_paused
+
+
+def test_run_without_heartbeats_is_reported_and_left_running(controller, client, monkeypatch):
+    controller.create(controller.watched_pool())
+    ids = runs.submit(client, runs.create_deployment(client, controller.name, controller.name), 2)
+    for run in ids:
+        client.set_flow_run_state(run, Running())
+    later = datetime.now(UTC) + timedelta(minutes=10)
+    monkeypatch.setattr(vitals, "now", lambda: later)
+
+    def silent():
+        return controller.send({"sweep": True})["pools"][controller.name]["SilentRuns"]
+
+    assert silent() == 2
+    beat = Event(
+        event="prefect.flow-run.heartbeat",
+        resource={"prefect.resource.id": f"prefect.flow-run.{ids[0]}"},
+        occurred=later - timedelta(minutes=1),
+    )
+    client.request("POST", "/events", json=[beat.model_dump(mode="json")])
+    wait_for("the heartbeat to be stored", lambda: silent() == 1)
+    assert [run.state_name for run in runs.read_runs(client, ids)] == ["Running"] * 2

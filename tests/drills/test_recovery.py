@@ -1,0 +1,136 @@
+"""Recovery rules that no drill reaches, with the real server, worker and controller."""
+
+import json
+import time
+
+import pytest
+from prefect.client.schemas.actions import DeploymentUpdate
+from prefect.states import Cancelled, Cancelling, Scheduled
+
+from cdktf_prefect_ecs.spec.images import PREFECT_IMAGE
+from sandbox.drills.drill import open_trial
+from sandbox.drills.plan import EC2, FARGATE, NAME, SPOT, TIMINGS
+from sandbox.drills.setups import OURS
+from sandbox.processes import free_port, wait_for
+
+pytestmark = pytest.mark.heavy
+
+
+def wait_for_state(trial, run, name):
+    def reached():
+        state = trial.client.read_flow_run(run).state
+        return state if state.name == name else None
+
+    return wait_for(f"the run to be {name}", reached, seconds=90)
+
+
+def interrupt(trial, status, count=1):
+    for task in trial.tasks(status, count):
+        trial.arena.sandbox.control("interrupt", task=task["taskArn"])
+
+
+def test_code_pull_that_fails_on_the_network_is_retried(arena):
+    with open_trial(arena, OURS, FARGATE) as trial:
+        deployment = trial.deployment(0, image=arena.cli("image", PREFECT_IMAGE), flow="keep_ledger")
+        working = trial.client.read_deployment(deployment).pull_steps
+        clone = {"prefect.deployments.steps.git_clone": {"repository": f"http://127.0.0.1:{free_port()}/flows.git"}}
+        trial.client.update_deployment(deployment, DeploymentUpdate(pull_steps=[clone]))
+        (run,) = trial.submit((deployment, 1))
+        assert "Retry 1 of 5 follows. [network.unreachable]" in wait_for_state(trial, run, "AwaitingRestart").message
+        trial.client.update_deployment(deployment, DeploymentUpdate(pull_steps=working))
+        wait_for_state(trial, run, "Completed")
+
+
+def test_cancelling_a_held_run_stands_and_an_updated_automation_strands_no_other(arena):
+    with open_trial(arena, OURS, FARGATE) as trial:
+        arena.set_faults(fargate_unavailable=True)
+        cancelled, other = trial.submit((trial.deployment(1), 2))
+        for run in (cancelled, other):
+            wait_for_state(trial, run, "AwaitingCapacity")
+        arena.set_faults()
+        trial.client.set_flow_run_state(cancelled, Cancelling())
+        # The sweep replaces a deleted automation, whose timers are gone as after an update.
+        (release,) = trial.client.read_automations_by_name(f"{NAME}: release held runs")
+        trial.client.delete_automation(release.id)
+        wait_for_state(trial, other, "Completed")
+        assert trial.client.read_flow_run(cancelled).state_name == "Cancelled"
+        assert list(trial.steps("began")) == [str(other)]
+
+
+@pytest.mark.parametrize("seconds", [0, 12], ids=["after it completed", "while it runs"])
+def test_release_that_prefect_repeats_does_not_run_the_flow_again(arena, seconds):
+    with open_trial(arena, OURS, FARGATE) as trial:
+        (run,) = trial.submit((trial.deployment(seconds), 1))
+        wait_for_state(trial, run, "Running" if seconds else "Completed")
+        trial.client.set_flow_run_state(run, Scheduled(name="InfrastructureRetry"))
+        outcome = trial.finish("repeated release")
+        assert (outcome.completed, outcome.twice) == (1, 0)
+
+
+def test_run_whose_lease_lapsed_while_it_started_is_retried(arena):
+    with open_trial(arena, OURS, FARGATE) as trial:
+        (run,) = trial.submit((trial.deployment(0), 1))
+        trial.tasks("PENDING", 1)
+        # Prefect's own words. Its shortest lease is a minute.
+        lapsed = "Deployment concurrency slot lost during provisioning - no slots available to continue execution"
+        trial.client.set_flow_run_state(run, Cancelled(message=lapsed))
+        wait_for_state(trial, run, "Completed")
+
+
+def test_started_flow_is_not_rerun_without_opting_in_and_its_stop_is_archived(arena):
+    with open_trial(arena, OURS, FARGATE) as trial:
+        (run,) = trial.submit((trial.deployment(60), 1))
+        wait_for("the flow to begin", lambda: trial.steps("began"))
+        interrupt(trial, "RUNNING")
+        assert "[spot.interrupted]" in wait_for_state(trial, run, "TaskStopped").message
+        assert [state.name for state in trial.client.read_flow_run_states(run)][-2:] == ["Crashed", "TaskStopped"]
+        task = trial.client.read_flow_run(run).infrastructure_pid.partition("::")[2]
+    pages = (
+        arena.sandbox.aws("logs")
+        .get_paginator("filter_log_events")
+        .paginate(logGroupName=f"/aws/events/{NAME}-archive")
+    )
+    archived = [json.loads(event["message"])["detail"] for page in pages for event in page["events"]]
+    assert [detail["stopCode"] for detail in archived if detail.get("taskArn") == task] == ["SpotInterruption"]
+
+
+def test_real_flow_that_opted_in_is_rerun_without_ever_looking_final(arena):
+    with open_trial(arena, OURS, SPOT) as trial:
+        (run,) = trial.submit((trial.deployment(6, image=arena.cli("image", PREFECT_IMAGE), flow="keep_ledger"), 1))
+        wait_for("the flow to begin", lambda: trial.steps("began"))
+        interrupt(trial, "RUNNING")
+        wait_for_state(trial, run, "Completed")
+        assert [state.name for state in trial.client.read_flow_run_states(run) if state.is_final()] == ["Completed"]
+        assert (trial.steps("began")[str(run)], trial.steps("finished")[str(run)]) == (2, 1)
+
+
+def test_brief_disconnect_lowers_the_limit_and_spares_the_host(arena):
+    with open_trial(arena, OURS, EC2) as trial:
+        (host,) = arena.hosts()
+
+        def limit():
+            return trial.client.read_work_pool(EC2).concurrency_limit
+
+        arena.sandbox.control("agent", host=host, connected=False)
+        lost_at = time.monotonic()
+        wait_for("the limit to fall", lambda: limit() == 21)
+        arena.sandbox.control("agent", host=host, connected=True)
+        wait_for("the limit to rise", lambda: limit() == 28)
+        time.sleep(max(0, lost_at + TIMINGS.agent_grace_seconds + 2 - time.monotonic()))
+        arena.sweep()
+        (described,) = arena.ecs.describe_container_instances(cluster=NAME, containerInstances=[host])[
+            "containerInstances"
+        ]
+        assert described["status"] == "ACTIVE"
+
+
+def test_limit_follows_free_addresses_without_a_diff_in_the_plan(arena):
+    with open_trial(arena, OURS, FARGATE):
+        arena.set_faults(subnet_room=dict.fromkeys(arena.group()["VPCZoneIdentifier"].split(","), 10))
+        assert {pool: figures["Limit"] for pool, figures in arena.sweep()["pools"].items()} == {
+            "ec2": 14,
+            "fargate": 6,
+            "spot": 6,
+            "parents": 2,
+        }
+        assert arena.project.plan() == []
