@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
-ROUNDS, TIME_TARGET, MEMORY_TARGET_MB = 7, 2.0, 200
+ROUNDS, TIME_TARGET, MEMORY_TARGET_MB = 11, 2.0, 200
 APPS = {
     "empty app": "from cdktf import App, TerraformStack; app = App(); TerraformStack(app, 'empty'); app.synth()",
     "production": "import main; main.main()",

@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 import time
+from datetime import datetime
 from itertools import pairwise
 
 from prefect.client.schemas.actions import WorkPoolUpdate
@@ -30,7 +31,7 @@ def failing_burst(trial: Trial, count: int = 200) -> None:
     ids = trial.submit((trial.deployment(1), count))
     wait_for("the worker to take the runs", lambda: trial.count("SCHEDULED") == 0, seconds=300)
     (latecomer,) = runs.submit(client, trial.deployment(1))
-    polls = set()
+    polls: set[datetime] = set()
 
     def all_have_failed() -> bool:
         polls.update(queue.last_polled for queue in client.read_work_queues(FARGATE) if queue.last_polled)

@@ -126,6 +126,11 @@ class Configuration:
     def statements(self, role):
         return json.loads(self.one("aws_iam_role_policy", f"{role}_policy")["policy"])["Statement"]
 
+    def subject(self, invocation):
+        """What an invocation asks of the controller. The rest of its input is not JSON until Terraform has run."""
+        text = self.one("aws_lambda_invocation", invocation)["input"]
+        return json.JSONDecoder().raw_decode(text.partition('"subject":')[2])[0]
+
     def comes_after(self, address):
         """All that Terraform creates before an address, and destroys after it."""
         found, open_ends = set(), [address]

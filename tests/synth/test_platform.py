@@ -11,8 +11,9 @@ from tests.synth import stacks
 
 
 def default_image(configuration, pool):
-    request = json.loads(configuration.one("aws_lambda_invocation", f"etl_pool-{pool}_prefect")["input"])
-    return request["subject"]["job_template"]["variables"]["properties"]["image"]["default"]
+    return configuration.subject(f"etl_pool-{pool}_prefect")["job_template"]["variables"]["properties"]["image"][
+        "default"
+    ]
 
 
 def test_docker_hub_without_a_login_is_refused_with_the_steps_to_get_one(stack):

@@ -1,14 +1,8 @@
-import json
-
 import pytest
 
 from cdktf_prefect_ecs import Alerts, ConfigurationError, Ec2, Network, Pool, PrefectApi, Secret
 from cdktf_prefect_ecs.spec.alerts import Metric
 from tests.synth import stacks
-
-
-def subject(configuration, name):
-    return json.loads(configuration.one("aws_lambda_invocation", name)["input"])["subject"]
 
 
 def test_more_than_500_waiting_tasks_a_cluster_are_refused(stack):
@@ -31,7 +25,7 @@ def test_each_pool_climbs_the_ladder_as_far_as_its_retries(synthesized):
     configuration = synthesized(stacks.every_option)
     steps = [name for name in configuration.all("aws_lambda_invocation") if name.startswith("etl_retries_")]
     triggers = {
-        name.removeprefix("etl_retries_"): subject(configuration, name)["automation"]["trigger"] for name in steps
+        name.removeprefix("etl_retries_"): configuration.subject(name)["automation"]["trigger"] for name in steps
     }
     assert {
         name: (each["threshold"], each["match_related"]["prefect.resource.name"]) for name, each in triggers.items()
@@ -45,7 +39,7 @@ def test_each_pool_climbs_the_ladder_as_far_as_its_retries(synthesized):
 
 def test_gpu_pool_asks_for_gpus_on_hosts_with_drivers(synthesized):
     configuration = synthesized(stacks.every_option)
-    definition = subject(configuration, "etl_pool-gpu_prefect")["job_template"]["job_configuration"]["task_definition"]
+    definition = configuration.subject("etl_pool-gpu_prefect")["job_template"]["job_configuration"]["task_definition"]
     assert definition["containerDefinitions"][0]["resourceRequirements"] == [{"type": "GPU", "value": "1"}]
     assert "/gpu/recommended/" in configuration.json["data"]["aws_ssm_parameter"]["etl_pool-gpu_hosts_ami"]["name"]
 

@@ -70,8 +70,6 @@ _RULES: tuple[tuple[str, ...], ...] = (
     ),
     ("none", r"exited successfully"),
 )  # fmt: skip
-_PATTERNS = [(id, [re.compile(pattern, re.I | re.S) for pattern in patterns]) for id, *patterns in _RULES]
-_NETWORK_PATTERN = re.compile(_NETWORK, re.I)
 
 
 @dataclass(frozen=True)
@@ -89,8 +87,10 @@ class Finding:
 
 
 def classify_message(message: str) -> Finding:
-    id = next((id for id, patterns in _PATTERNS if all(pattern.search(message) for pattern in patterns)), "unknown")
-    return Finding.of(id, message)
+    for id, *patterns in _RULES:
+        if all(re.search(pattern, message, re.I | re.S) for pattern in patterns):
+            return Finding.of(id, message)
+    return Finding.of("unknown", message)
 
 
 def classify_task(task: Mapping[str, Any]) -> Finding:
@@ -114,7 +114,7 @@ def classify_early_exit(log: list[str]) -> Finding:
     """Why a container ended before its flow began, from its last lines. Only the network is a passing cause there."""
     lines = [line.strip() for line in log if line.strip()]
     # Prefect's hint for a failed clone is all that is left of git's message when the URL holds a login.
-    if network := [line for line in lines if _NETWORK_PATTERN.search(line)]:
+    if network := [line for line in lines if re.search(_NETWORK, line, re.I)]:
         return Finding.of("network.unreachable", network[-1])
     errors = [line for line in lines if re.match(r"[\w.]{1,200}(Error|Exception)\b|exec ", line)]
     if errors and (finding := classify_message(errors[0])).cause.id == "image.platform":

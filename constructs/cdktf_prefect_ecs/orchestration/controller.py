@@ -30,7 +30,7 @@ from cdktf_prefect_ecs.spec.secret import Secret
 from cdktf_prefect_ecs.spec.timings import Timings
 from cdktf_prefect_ecs.terraform.component import Component
 from cdktf_prefect_ecs.terraform.resource import DataSource, Dependency, Resource
-from cdktf_prefect_ecs.terraform.values import asset_path, expression, json_document
+from cdktf_prefect_ecs.terraform.values import asset_path, json_document
 
 TIMEOUT_SECONDS = 900
 
@@ -121,13 +121,9 @@ class Controller(Component):
         # Terraform saves the input of a failed update, so the next plan would be empty. The controller counts
         # failed calls, and the count is part of the input.
         count = f'try(jsondecode({self._unfinished})["{counter_of(key)}"].N, "0")'
-        request = Request(
-            subject=subject,
-            connection=self.connection,
-            holder=scope.node.path,
-            unfinished_calls=expression(scope, f"{id}-unfinished", count),
-        )
+        request = Request(subject=subject, connection=self.connection, holder=scope.node.path)
         invocation = self.call_once(scope, id, request, after=[self.connection_check, *after])
+        invocation.arguments["input"] = json_document(asdict(request), expressions={"unfinished_calls": count})
         invocation.arguments["lifecycle_scope"] = "CRUD"
         if isinstance(subject, DesiredLimit | DesiredAutomation):
             # Running flows rely on these, and what waits for flows to end depends on the whole controller.

@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
-from filelock import FileLock
 from platformdirs import user_cache_path
 
 from cdktf_prefect_ecs.errors import OperationError
@@ -50,12 +49,12 @@ def _fingerprint(files: Iterable[Path], salt: str = "") -> str:
 def _cached(kind: str, fingerprint: str, build: Callable[[Path], None]) -> Archive:
     cache = Path(os.environ.get("PREFECT_ECS_CACHE_DIR") or user_cache_path("cdktf-prefect-ecs"))
     archive = cache / fingerprint / f"{kind}.zip"
-    archive.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(archive.with_suffix(".lock")):
-        if not archive.exists():
-            partial = archive.with_suffix(".partial")
-            build(partial)
-            partial.replace(archive)
+    if not archive.exists():
+        archive.parent.mkdir(parents=True, exist_ok=True)
+        # Another synth may be building it too. Both results are whole, and either will do.
+        partial = archive.with_suffix(f".{os.getpid()}")
+        build(partial)
+        partial.replace(archive)
     return Archive(archive, fingerprint)
 
 

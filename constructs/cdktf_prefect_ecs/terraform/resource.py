@@ -34,6 +34,7 @@ class Resource(TerraformResource):
         self.owning_stack = scope.stack
         self._type = type
         self._after = [dependency for dependency in after if dependency is not None]
+        self.known_dependencies: set[str] = set()
         self._references: dict[str, str] = {}
         scope.register(self)
 
@@ -65,6 +66,7 @@ class DataSource(TerraformDataSource):
     ) -> None:
         super().__init__(scope, id, terraform_resource_type=type, terraform_generator_metadata=_AWS)
         self._arguments, self._after, self._stack = arguments, list(after), scope.stack
+        self.known_dependencies: set[str] = set()
 
     def __getitem__(self, attribute: str) -> str:
         return self.get_string_attribute(attribute)
@@ -81,5 +83,8 @@ def _add_dependencies(block: Resource | DataSource, after: list[Dependency], sta
     """Done at synth, when each component has all its resources."""
     resources = [each for one in after for each in (one.resources if isinstance(one, Component) else [one])]
     # cdktf orders whole stacks by their references, and depends_on cannot cross them.
-    if addresses := {resource.address for resource in resources if resource.owning_stack is stack}:
+    addresses = {resource.address for resource in resources if resource.owning_stack is stack}
+    # A synth comes here twice, and each use of `depends_on` is a round trip to Node.
+    if addresses != block.known_dependencies:
+        block.known_dependencies = addresses
         block.depends_on = sorted(addresses.union(block.depends_on or ()))

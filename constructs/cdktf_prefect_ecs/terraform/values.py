@@ -2,10 +2,11 @@
 
 import json
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from cdktf import AssetType, TerraformAsset, TerraformLocal, TerraformOutput
+from cdktf import AssetType, TerraformAsset, TerraformOutput
 
 from cdktf_prefect_ecs.spec.text import TOKEN_START
 from cdktf_prefect_ecs.terraform.component import Component
@@ -14,20 +15,19 @@ _TEMPLATE_START = re.compile(rf"(?!{re.escape(TOKEN_START)})[$%](?=\{{)")
 _BEFORE_TOKEN = re.compile(rf"\$(?={re.escape(TOKEN_START)})")
 
 
-def json_document(value: Any) -> str:
+def json_document(value: Any, *, expressions: Mapping[str, str] | None = None) -> str:
     """JSON in which cdktf references are resolved and all other text stays text.
 
     Terraform would evaluate `${` and `%{` in a user's text, so their first character becomes a JSON escape.
+    `expressions` sets fields of a top-level object to strings that Terraform does evaluate.
     """
+    if expressions:
+        rest = json_document({name: item for name, item in value.items() if name not in expressions})
+        return "{" + "".join(f'"{name}":"${{{source}}}",' for name, source in expressions.items()) + rest[1:]
     text = json.dumps(value, separators=(",", ":"), sort_keys=True)
     for pattern in (_TEMPLATE_START, _BEFORE_TOKEN):
         text = pattern.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
     return text
-
-
-def expression(scope: Component, id: str, source: str) -> str:
-    """A reference to a Terraform expression, which `json_document` can then hold."""
-    return TerraformLocal(scope, id, "${" + source + "}").as_string
 
 
 def asset_path(scope: Component, id: str, file: Path, *, fingerprint: str) -> str:
