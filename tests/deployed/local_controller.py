@@ -45,7 +45,7 @@ class LocalController:
         )
 
     def pool(self, **changes):
-        template = base_job_template(Pool(self.name), image="image", placement=PLACEMENT)
+        template = base_job_template(Pool(self.name), image="registry.test/flows", placement=PLACEMENT)
         return replace(DesiredPool(name=self.name, description="Ours", limit=5, job_template=template), **changes)
 
     def watched_pool(self, **changes):
