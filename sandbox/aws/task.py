@@ -30,7 +30,7 @@ class World:
 
 class Task:
     def __init__(self, world: World, cluster: str, definition: Json, request: Json, provider: str | None) -> None:
-        self._world, self._request = world, request
+        self._world = world
         self.cluster, self.provider, self.definition = cluster, provider, definition
         self.id = uuid.uuid4().hex
         self.arn = arn("ecs", f"task/{cluster}/{self.id}")
@@ -42,6 +42,7 @@ class Task:
         sizes = {**self._container_definition, **definition, **self._override, **overrides}
         self._subnets = request.get("networkConfiguration", {}).get("awsvpcConfiguration", {}).get("subnets", [])
         self.needs = Resources(int(sizes["cpu"]), int(sizes["memory"]), interfaces=int(bool(self._subnets)))
+        self.tags: list[Json] = list(request.get("tags", []))
         self.host: Host | None = None
         self.is_fargate = provider in FARGATE_PROVIDERS or request.get("launchType") == "FARGATE"
         self.state: Json = {
@@ -61,10 +62,6 @@ class Task:
             **({"capacityProviderName": provider} if provider else {}),
             **({"startedBy": request["startedBy"]} if "startedBy" in request else {}),
         }
-
-    @property
-    def tags(self) -> list[Json]:
-        return list(self._request.get("tags", []))
 
     @property
     def is_stopped(self) -> bool:

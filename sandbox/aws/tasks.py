@@ -117,6 +117,7 @@ class Tasks:
         if task is None:
             raise AwsError("InvalidParameterException", "The referenced task was not found.")
         task.stop("UserInitiated", request.get("reason", "Task stopped by user"))
+        task.tags.clear()
         return {"task": task.state}
 
     def describe_tasks(self, request: Json) -> Json:

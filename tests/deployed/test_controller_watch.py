@@ -6,12 +6,13 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 from prefect.client.schemas.actions import WorkPoolUpdate
+from prefect.client.schemas.objects import FlowRunPolicy
 from prefect.events import Event
-from prefect.states import Crashed, Pending, Running
+from prefect.states import Crashed, Failed, Pending, Running
 from werkzeug import Request, Response
 from werkzeug.serving import make_server
 
-from cdktf_prefect_ecs import Retries
+from cdktf_prefect_ecs import Retries, Timings
 from cdktf_prefect_ecs.controller import vitals
 from sandbox import runs
 from sandbox.processes import wait_for
@@ -59,12 +60,22 @@ def crash(controller, client, message):
 def test_limit_follows_the_quota_under_a_persons_ceiling(controller, client, quota):
     controller.create(controller.watched_pool())
     limits = []
-    for room, set_by_hand in [(4, None), (0, None), (99, None), (99, 7), (4, None), (99, None), (99, 0), (99, 50)]:
+    for room, set_by_hand in [
+        (4, None),
+        (0, None),
+        (0, 3),
+        (99, None),
+        (99, 7),
+        (4, None),
+        (99, None),
+        (99, 0),
+        (99, 50),
+    ]:
         quota(room)
         if set_by_hand is not None:
             client.update_work_pool(controller.name, WorkPoolUpdate(concurrency_limit=set_by_hand))
         limits.append(limit_after_sweep(controller, client))
-    assert limits == [4, 1, 10, 7, 4, 7, 0, 10]
+    assert limits == [4, 1, 1, 10, 7, 4, 7, 0, 10]
 
 
 def test_suspended_controller_changes_nothing(controller, client, quota):
@@ -93,6 +104,21 @@ def test_crash_from_before_our_time_is_left_alone(controller, client):
     controller.create(controller.watched_pool(retries=Retries(limit=0)))
     controller.sweep()
     assert client.read_flow_run(run).state_name == "Crashed"
+
+
+def test_run_whose_task_vanished_between_its_own_retries_is_ended(controller, client):
+    controller.create(
+        controller.watched_pool(timings=Timings(submit_attempts=1, submit_retry_seconds=1, stuck_seconds=4))
+    )
+    (run,) = runs.submit(client, runs.create_deployment(client, controller.name, controller.name))
+    pid = f"{controller.cluster_arn}::task/forgotten"
+    client.update_flow_run(run, empirical_policy=FlowRunPolicy(retries=1), infrastructure_pid=pid)
+    for state in (Pending(), Running(), Failed()):
+        client.set_flow_run_state(run, state)
+    assert client.read_flow_run(run).state_name == "AwaitingRetry"
+    wait_for(
+        "its end", lambda: controller.sweep() and client.read_flow_run(run).state_name == "TaskStopped", seconds=30
+    )
 
 
 def test_final_failure_is_counted_and_told_once_as_plain_text(controller, client, slack, capsys):

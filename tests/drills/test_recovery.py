@@ -104,7 +104,7 @@ def test_real_flow_that_opted_in_is_rerun_without_ever_looking_final(arena):
         assert (trial.steps("began")[str(run)], trial.steps("finished")[str(run)]) == (2, 1)
 
 
-def test_brief_disconnect_lowers_the_limit_and_spares_the_host(arena):
+def test_brief_disconnect_lowers_the_limit_and_spares_even_a_draining_host(arena):
     with open_trial(arena, OURS, EC2) as trial:
         (host,) = arena.hosts()
 
@@ -115,13 +115,11 @@ def test_brief_disconnect_lowers_the_limit_and_spares_the_host(arena):
         lost_at = time.monotonic()
         wait_for("the limit to fall", lambda: limit() == 21)
         arena.sandbox.control("agent", host=host, connected=True)
+        arena.ecs.update_container_instances_state(cluster=NAME, containerInstances=[host], status="DRAINING")
         wait_for("the limit to rise", lambda: limit() == 28)
         time.sleep(max(0, lost_at + TIMINGS.agent_grace_seconds + 2 - time.monotonic()))
         arena.sweep()
-        (described,) = arena.ecs.describe_container_instances(cluster=NAME, containerInstances=[host])[
-            "containerInstances"
-        ]
-        assert described["status"] == "ACTIVE"
+        assert arena.hosts() == [host]
 
 
 def test_limit_follows_free_addresses_without_a_diff_in_the_plan(arena):

@@ -48,6 +48,7 @@ def test_message_gives_its_cause(message, cause, retry):
         ("EssentialContainerExited", "Essential container in task exited", {"exitCode": 0}, "none"),
         ("EssentialContainerExited", "Essential container in task exited", {"exitCode": 3}, "container.exited"),
         ("EssentialContainerExited", "", {"exitCode": 0, "reason": "OutOfMemoryError: killed"}, "container.oom"),
+        ("ServiceSchedulerInitiated", "ECS is performing maintenance", {"exitCode": 143}, "host.terminated"),
         ("SpotInterruption", "", {"exitCode": 143}, "spot.interrupted"),
         ("UserInitiated", "it fails with RESOURCE:CPU anyway", {}, "task.stopped"),
         ("UserInitiated", "Container instance deregistration forced by user", {}, "host.terminated"),
@@ -68,6 +69,9 @@ def test_stopped_task_gives_its_cause(stop_code, reason, container, cause):
         (["Traceback (most recent call last):", "ModuleNotFoundError: No module named 'pandas'"], "container.exited"),
         (["botocore.exceptions.ClientError: AccessDenied when calling GetObject"], "container.exited"),
         (["exec /usr/bin/tini: exec format error"], "image.platform"),
+        (["PrefectHTTPStatusError: Client error '429 Too Many Requests'"], "network.unreachable"),
+        (["httpx.RemoteProtocolError: Server disconnected"], "network.unreachable"),
+        (["Running git_clone step..."], "unknown"),
         (["", " "], "unknown"),
     ],
 )

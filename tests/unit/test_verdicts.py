@@ -121,6 +121,14 @@ VERDICTS = {
     "held beyond the budget": (case(f"{RETRIED_TWICE} NoRoom@11 Held@12"), "RetriesExhausted capacity.cpu"),
     "child that never looked final": (case(TAKEN, stopped(NETWORK), **CHILD), "Hold network.unreachable"),
     "child that did": (case(f"{TAKEN} NoRoom@9 Held@10", **CHILD), "FailedToStart capacity.cpu"),
+    "and was released all the same": (
+        case(f"{TAKEN} NoRoom@9 Held@10 Retry@30 Pending@31", **CHILD),
+        "FailedToStart capacity.cpu",
+    ),
+    "but a person may retry it": (
+        case(f"{TAKEN} NoRoom@9 Held@10 Retry@11 Exhausted@12 AwaitingRetry@30 Pending@31", **CHILD),
+        None,
+    ),
     "no deployment": (case(TAKEN, stopped(NETWORK), deployment_id=None), "FailedToStart network.unreachable"),
     "started": (case(f"{TAKEN} Running@9", stopped(SPOT, code=143)), "TaskStopped spot.interrupted"),
     "started, opted in": (case(f"{TAKEN} Running@9", stopped(SPOT, code=1), rerun=True), "Hold spot.interrupted"),
@@ -174,6 +182,14 @@ STOPS = {
     "the one that is behind": (case(TAKEN, live("PROVISIONING", 3), live("RUNNING", 9)), ["PROVISIONING@3"]),
     "two still pulling code": (case(TAKEN, live("RUNNING", 3), live("RUNNING", 9)), ["RUNNING@9"]),
     "never one that may run the flow": (case(f"{TAKEN} Running@20", live("RUNNING", 3), live("RUNNING", 9)), []),
+    "one that came up long after": (
+        case(f"{TAKEN} Running@20", live("RUNNING", 3), live("RUNNING", 40)),
+        ["RUNNING@40"],
+    ),
+    "that of a revived child": (
+        case(f"{TAKEN} NoRoom@9 Held@10 Retry@30 Pending@31", live("PENDING", 32), **CHILD),
+        ["PENDING@32"],
+    ),
     "after the flow has completed": (case(f"{TAKEN} Running@5 Completed@6", live("PENDING", 9)), ["PENDING@9"]),
     "what a second release started": (
         case(f"{TAKEN} Running@5 Retry@7 Pending@8", live("RUNNING"), live("PENDING", 9)),
@@ -200,3 +216,8 @@ def test_spare_tasks(given, expected):
 def test_only_a_start_can_time_out():
     assert [reason for _, reason in case(TAKEN, live("RUNNING"), now=2800).tasks_to_stop()] == [TOO_SLOW]
     assert case(f"{TAKEN} Running@9", live("RUNNING"), now=99_000).tasks_to_stop() == []
+
+
+def test_task_names_its_run_even_after_stop_task_has_deleted_its_tags():
+    overrides = {"containerOverrides": [{"environment": [{"name": "PREFECT__FLOW_RUN_ID", "value": "the-run"}]}]}
+    assert Task({"tags": [], "overrides": overrides}).run_id == "the-run"

@@ -1,6 +1,7 @@
 """What a flow run's states say about its attempts."""
 
 from collections.abc import Sequence
+from datetime import timedelta
 from itertools import pairwise
 from typing import Any
 
@@ -9,6 +10,7 @@ from prefect.client.schemas.objects import State
 from cdktf_prefect_ecs.controller.tasks import Task
 from cdktf_prefect_ecs.spec.retries import ENDINGS, HELD, HELD_AFTER_STOP, RETRY, SUBMISSION_CRASHES
 
+_CLOCKS_APART = timedelta(seconds=10)
 _SLOT_LOST = "Deployment concurrency slot lost during provisioning"
 # What the observer, and then the runner and the engine inside the task, write. A person's words are none of these.
 _REPORTED_CRASHES = (
@@ -68,15 +70,26 @@ class History:
 
     @property
     def retries(self) -> int:
-        """How often we have retried the run since its schedule or a person last set it going."""
-        count = 0
-        for before, after in pairwise(self._states):
-            if after.name == RETRY:
-                # An automation's action can run twice.
-                count += not before.is_scheduled()
-            elif after.is_scheduled() and not before.is_scheduled():
-                count = 0
-        return count
+        # An automation's action can run twice.
+        return sum(after.name == RETRY and not before.is_scheduled() for before, after in pairwise(self._round))
+
+    @property
+    def retried_crash(self) -> State[Any] | None:
+        """A crash after which the run was released again."""
+        releases = [state.timestamp for state in self._round if state.name == RETRY]
+        return next(
+            (state for state in self._round if state.is_crashed() and releases and state.timestamp < releases[-1]), None
+        )
+
+    @property
+    def _round(self) -> list[State[Any]]:
+        """The states since the run's schedule, or a person, last set it going."""
+        starts = [
+            index
+            for index, (before, after) in enumerate(pairwise(self._states), start=1)
+            if after.is_scheduled() and after.name != RETRY and not before.is_scheduled()
+        ]
+        return self._states[max(starts, default=0) :]
 
     @property
     def submission_crash(self) -> State[Any] | None:
@@ -85,6 +98,12 @@ class History:
     @property
     def was_ended(self) -> bool:
         return any(state.name in ENDINGS for state in self.attempt)
+
+    def may_run_the_flow(self, task: Task) -> bool:
+        """A container takes seconds to load Prefect and the code, and the run turns Running only then."""
+        return task.has_started and any(
+            state.is_running() and state.timestamp > task.time("startedAt") - _CLOCKS_APART for state in self._states
+        )
 
     def is_spent(self, task: Task) -> bool:
         """Whether the task belongs to an earlier attempt: it had stopped, or had run the flow, before this one."""

@@ -69,10 +69,9 @@ def replace_lost_hosts(pool: WatchedPool, hosts: list[Host], lost_since: dict[st
     """Drain hosts whose agent stays away, and terminate those where no flow runs. Returns the new `lost_since`."""
     moment, grace = now().timestamp(), pool.watch.timings.agent_grace_seconds
     # One that we drained is replaced even if its agent comes back, or it would stay draining for good.
+    drained = {host.arn for host in hosts if not host.is_active and moment - lost_since.get(host.arn, moment) > grace}
     lost_since = {
-        host.arn: lost_since.get(host.arn, moment)
-        for host in hosts
-        if not host.is_connected or (host.arn in lost_since and not host.is_active)
+        host.arn: lost_since.get(host.arn, moment) for host in hosts if not host.is_connected or host.arn in drained
     }
     for host in hosts:
         if moment - lost_since.get(host.arn, moment) <= grace:
@@ -84,7 +83,7 @@ def replace_lost_hosts(pool: WatchedPool, hosts: list[Host], lost_since: dict[st
         # Containers outlive their agent, and ECS hears nothing of them, so only Prefect knows which still work.
         on_host = [task.run_id for task in pool.tasks if task.host_arn == host.arn and task.run_id]
         working = {"id": {"any_": on_host}, "state": {"type": {"any_": ["RUNNING", "PAUSED", "SCHEDULED"]}}}
-        if not (on_host and pool.count_runs(working)):
+        if not (on_host and (host.is_connected or pool.count_runs(working))):
             _terminate(pool, host)
     return lost_since
 

@@ -101,8 +101,9 @@ def _limit(workspace: Workspace, declared: int, live: int | None) -> int:
     ceiling: int = workspace.recall("ceiling")
     if declared != workspace.recall("limit") or live is None:
         ceiling = declared
-    elif live not in (workspace.recall("written") or ()):
-        ceiling = min(live, declared)
+    elif live not in (written := workspace.recall("written")):
+        # Raising a limit that capacity holds down is no wish for a lower ceiling.
+        ceiling = live if live < written[-1] else min(max(live, ceiling), declared)
     limit: int = min(ceiling, workspace.recall("capacity") or ceiling)
     # Until Prefect has answered, either value may be the one that it holds.
     workspace.remember(limit=declared, ceiling=ceiling, written=[limit] if limit == live else [live, limit])

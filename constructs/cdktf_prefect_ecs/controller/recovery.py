@@ -21,7 +21,7 @@ from cdktf_prefect_ecs.spec.alerts import Metric
 from cdktf_prefect_ecs.spec.job_template import CONTAINER_NAME
 from cdktf_prefect_ecs.spec.retries import EXHAUSTED, HELD, HELD_AFTER_STOP, RETRY
 
-_LOG_LINES, _MESSAGE_LENGTH, _LOCK_SECONDS = 200, 2000, 120
+_LOG_LINES, _LOG_PAGES, _MESSAGE_LENGTH, _LOCK_SECONDS = 200, 5, 2000, 120
 
 
 class Recovery:
@@ -139,8 +139,12 @@ class Recovery:
     def _log(self, task: Task) -> list[str]:
         logs = self._pool.aws.logs
         stream = f"{self._pool.name}/{CONTAINER_NAME}/{task.id}"
-        try:
-            found = logs.get_log_events(logGroupName=self._pool.watch.log_group, logStreamName=stream, limit=_LOG_LINES)
-        except logs.exceptions.ResourceNotFoundException:
-            return []
-        return [event["message"] for event in found["events"]]
+        request: dict[str, Any] = {"logGroupName": self._pool.watch.log_group, "logStreamName": stream}
+        with suppress(logs.exceptions.ResourceNotFoundException):
+            # A page can be empty though earlier ones are not.
+            for _ in range(_LOG_PAGES):
+                page = logs.get_log_events(**request, limit=_LOG_LINES)
+                if page["events"] or page["nextBackwardToken"] == request.get("nextToken"):
+                    return [event["message"] for event in page["events"]]
+                request["nextToken"] = page["nextBackwardToken"]
+        return []

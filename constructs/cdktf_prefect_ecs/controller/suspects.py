@@ -16,16 +16,19 @@ from cdktf_prefect_ecs.spec.retries import HELD, HELD_AFTER_STOP
 Suspect = tuple[FlowRun, list[Task]]
 
 _PAGE = 200
+_DESCRIBE_LAG = timedelta(minutes=5)
 # By then someone may have rerun it by hand, and ECS has forgotten its task.
 _REVIVAL_WINDOW = timedelta(hours=1)
 
 
 def from_events(pool: WatchedPool, details: Sequence[Mapping[str, Any]]) -> list[Suspect]:
-    # An event has no tags, so its task is described even when it has stopped.
     tasks = _with_described(pool, pool.tasks, [detail["taskArn"] for detail in details])
     for detail in details:
         if task := tasks.get(detail["taskArn"]):
             tasks[task.arn] = task.updated_by(detail)
+        # DescribeTasks may not know a new task yet. An old one that it does not know has long stopped.
+        elif (task := Task(detail)).is_stopped or now() - task.time("createdAt") < _DESCRIBE_LAG:
+            tasks[task.arn] = task
     ids = {tasks[detail["taskArn"]].run_id for detail in details if detail["taskArn"] in tasks}
     return _suspects(pool, _read_by_id(pool, ids), tasks.values())
 
@@ -48,9 +51,15 @@ def from_sweep(pool: WatchedPool) -> list[Suspect]:
             limit=_PAGE,
         )
     ]
+    overdue = {"state": {"name": {"any_": ["AwaitingRetry"]}}, "next_scheduled_start_time": {"before_": now()}}
+    between_own_retries = [
+        run
+        for run in pool.read_runs(overdue, sort="NEXT_SCHEDULED_START_TIME_ASC", limit=_PAGE)
+        if run.empirical_policy.retry_type == "in_process"
+    ]
     # Children first: one that is held must be ended before the automation releases it.
     held.sort(key=lambda run: run.parent_task_run_id is None)
-    runs = {run.id: run for run in (*held, *pool.active_runs, *ended)}
+    runs = {run.id: run for run in (*held, *pool.active_runs, *between_own_retries, *ended)}
     others = {task.run_id for task in pool.tasks} - set(map(str, runs))
     return _suspects(pool, [*runs.values(), *_read_by_id(pool, others)], pool.tasks)
 
@@ -93,7 +102,7 @@ def _is_well(pool: WatchedPool, run: FlowRun, tasks: list[Task]) -> bool:
         is_retry = run.empirical_policy.resuming or run.empirical_policy.retry_type == "reschedule"
         patience = timings.start_timeout_seconds if live else timings.stuck_seconds
         return len(tasks) == len(live) and age < patience and not is_retry
-    if any(not task.has_started for task in live):
+    if any(not task.has_started or task.time("startedAt") > state.timestamp for task in live):
         return False
     return not _is_open(pool, run) or (state.name == HELD_AFTER_STOP and age < timings.retry_delay_seconds)
 

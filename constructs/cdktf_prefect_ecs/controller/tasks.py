@@ -18,7 +18,7 @@ _PROGRESS = {"PROVISIONING": 0, "PENDING": 1}
 @dataclass(frozen=True)
 class Task:
     described: Mapping[str, Any]
-    """As DescribeTasks gives it, with tags."""
+    """As DescribeTasks or an event gives it."""
 
     @property
     def arn(self) -> str:
@@ -30,7 +30,10 @@ class Task:
 
     @property
     def run_id(self) -> str | None:
-        return self.tag(FLOW_RUN_TAG)
+        # StopTask deletes a task's tags, and events carry none.
+        containers = self.described.get("overrides", {}).get("containerOverrides", [])
+        given = {each["name"]: each["value"] for container in containers for each in container.get("environment", [])}
+        return self.tag(FLOW_RUN_TAG) or given.get("PREFECT__FLOW_RUN_ID")
 
     @property
     def host_arn(self) -> str | None:

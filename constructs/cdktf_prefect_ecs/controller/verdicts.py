@@ -14,10 +14,19 @@ from cdktf_prefect_ecs.controller.history import History, is_task_crash, lost_it
 from cdktf_prefect_ecs.controller.tasks import Task
 from cdktf_prefect_ecs.failures.classify import OUR_STOP, Finding, classify_early_exit, classify_message, classify_task
 from cdktf_prefect_ecs.spec.requests import Watch
-from cdktf_prefect_ecs.spec.retries import ENDINGS, EXHAUSTED, FAILED_TO_START, HELD, HELD_AFTER_STOP, TASK_STOPPED
+from cdktf_prefect_ecs.spec.retries import (
+    ENDINGS,
+    EXHAUSTED,
+    FAILED_TO_START,
+    HELD,
+    HELD_AFTER_STOP,
+    RETRY,
+    TASK_STOPPED,
+)
 
 NOT_NEEDED = OUR_STOP + "its flow run has another task, or needs none"
 TOO_SLOW = OUR_STOP + "start.timeout"
+_PARENT_SAW_IT = "Its parent may have seen it end, so it is not retried."
 _INTERRUPTIONS = ("spot.interrupted", "host.terminated")
 _UNEXPLAINED = ("none", "container.exited")
 
@@ -68,11 +77,11 @@ class Case:
         live.sort(key=lambda task: (-task.progress, task.time("createdAt")))
         # Prefect lets a late task take a run from any state to Running, even from Completed.
         is_over = (state.is_final() and not state.is_crashed()) or state.is_cancelling() or state.name in ENDINGS
-        if is_over or state.name == HELD_AFTER_STOP or history.overwritten:
-            return [(task, NOT_NEEDED) for task in live if not task.has_started]
+        if is_over or state.name == HELD_AFTER_STOP or history.overwritten or self._revived_child:
+            return [(task, NOT_NEEDED) for task in live if not history.may_run_the_flow(task)]
         if state.is_pending() and self._age(history.attempt[0]) > self.watch.timings.start_timeout_seconds:
             return [(task, TOO_SLOW) for task in live]
-        return [(task, NOT_NEEDED) for task in live[1:] if not (task.has_started and history.has_started)]
+        return [(task, NOT_NEEDED) for task in live[1:] if not history.may_run_the_flow(task)]
 
     def verdict(self) -> Verdict | None:
         state, history = self.history.state, self.history
@@ -80,6 +89,8 @@ class Case:
             return Restore(overwritten)
         if any(not task.is_stopped for task in self.tasks):
             return None
+        if crash := self._revived_child:
+            return End(FAILED_TO_START, classify_message(crash.message or ""), _PARENT_SAW_IT)
         if state.name == HELD_AFTER_STOP:
             return Release() if self._age(state) >= self.watch.timings.retry_delay_seconds else None
         if (crash := history.submission_crash) and (state is crash or state.name == HELD):
@@ -127,7 +138,7 @@ class Case:
         if self.run.deployment_id is None:
             return End(otherwise, finding, "Prefect cannot reschedule a run that has no deployment.")
         if self.run.parent_task_run_id and any(state.is_final() for state in self.history.attempt):
-            return End(otherwise, finding, "Its parent may have seen it end, so it is not retried.")
+            return End(otherwise, finding, _PARENT_SAW_IT)
         if self.history.retries >= self.watch.retries.limit:
             return End(EXHAUSTED, finding, f"It was retried {self.history.retries} times.")
         return Hold(finding)
@@ -143,6 +154,13 @@ class Case:
             and (task.has_started or not self.history.has_started)
         ]
         return max(candidates, key=lambda task: task.time("stoppedAt"), default=None)
+
+    @property
+    def _revived_child(self) -> State[Any] | None:
+        """The crash of a child that the automations have released: their triggers cannot tell children apart."""
+        state = self.history.state
+        is_waiting = state.name == RETRY or (state.is_pending() and not self.history.has_started)
+        return self.history.retried_crash if self.run.parent_task_run_id and is_waiting else None
 
     @property
     def _waits_in_its_task(self) -> bool:

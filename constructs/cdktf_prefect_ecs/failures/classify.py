@@ -17,6 +17,7 @@ _NETWORK = (
     r"|connect(?:ion)?error|connecttimeout|readtimeout|read timed out|all connection attempts failed|early eof"
     r"|check your network|bad gateway|service unavailable|gateway time-?out|returned error: 5\d\d"
 )
+_OVERLOAD = r"429 too many|500 internal server|readerror|writeerror|remoteprotocolerror|slowdown|throttling"
 _DENIED = r"accessdenied|not authorized to perform"
 _STARTING = r"resourceinitializationerror|cannotpull|fetching secret|unable to (?:pull|retrieve)"
 
@@ -25,6 +26,7 @@ _RULES: tuple[tuple[str, ...], ...] = (
     ("container.oom", r"outofmemory"),
     ("spot.interrupted", r"spotinterruption|spot task was interrupted"),
     ("host.terminated", r"host ec2.{0,60}terminated|terminationnotice|infrastructurehealth|instance deregistration"),
+    ("host.terminated", r"performing maintenance"),
     ("container.disk", r"no space left|disk quota exceeded"),
     ("network.no-ips", r"insufficientfreeaddresses|enough free addresses|attempting to create network interface"),
     ("image.rate-limit", r"toomanyrequests|429 too many|rate exceeded", r"pull|registry"),
@@ -114,9 +116,9 @@ def classify_early_exit(log: list[str]) -> Finding:
     """Why a container ended before its flow began, from its last lines. Only the network is a passing cause there."""
     lines = [line.strip() for line in log if line.strip()]
     # Prefect's hint for a failed clone is all that is left of git's message when the URL holds a login.
-    if network := [line for line in lines if re.search(_NETWORK, line, re.I)]:
+    if network := [line for line in lines if re.search(f"{_NETWORK}|{_OVERLOAD}", line, re.I)]:
         return Finding.of("network.unreachable", network[-1])
     errors = [line for line in lines if re.match(r"[\w.]{1,200}(Error|Exception)\b|exec ", line)]
     if errors and (finding := classify_message(errors[0])).cause.id == "image.platform":
         return finding
-    return Finding.of("container.exited", " / ".join(errors[-3:] or lines[-3:])) if lines else Finding.of("unknown")
+    return Finding.of("container.exited" if errors else "unknown", " / ".join((errors or lines)[-3:]))

@@ -87,7 +87,7 @@ def _alarms(controller: Controller, observer: EventQueue, own: EventQueue) -> di
             periods=2,
             # Several pools report in each period, and one sweep that sees a restart is no outage.
             statistic="Sum",
-            above=_PERIOD // 60 // timings.sweep_minutes // 2,
+            above=2,
         ),
         "pool-deadlocked": _Alarm(
             Metric.DEADLOCKED,

@@ -235,9 +235,9 @@ class Controller(Component):
         )
 
     def _schedule_sweep(self, name: str) -> None:
-        minutes = self.timings.sweep_minutes
-        rate = f"rate({minutes} minute{'s' if minutes > 1 else ''})"
-        rule = Resource(self, "sweep", "aws_cloudwatch_event_rule", {"name": name, "schedule_expression": rate})
+        rule = Resource(
+            self, "sweep", "aws_cloudwatch_event_rule", {"name": name, "schedule_expression": "rate(1 minute)"}
+        )
         function_name = self.function["function_name"]
         permission = Resource(
             self,

@@ -18,7 +18,6 @@ _BOUNDS = {
     "image_warm_seconds": (1, _LONGEST_WAIT),
     "drain_seconds": (0, _LONGEST_WAIT),
     "iam_propagation_seconds": (0, 120),
-    "sweep_minutes": (1, 5),
     "submit_attempts": (1, 100),
     "submit_retry_seconds": (1, 60),
     # Prefect's proactive triggers wait at least 10 seconds.
@@ -55,8 +54,6 @@ class Timings:
     """How long removing a pool waits for its running flows before it fails."""
     iam_propagation_seconds: int = 60
     """How long the controller retries a denied AWS call, since a new policy takes a moment to apply."""
-    sweep_minutes: int = 1
-    """How often the controller repairs drift, checks runs against their tasks, and adjusts limits."""
     submit_attempts: int = 10
     """How often a worker tries to register a task definition, and then RunTask, before it gives a run up."""
     submit_retry_seconds: int = 10
