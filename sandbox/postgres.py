@@ -22,7 +22,14 @@ def postgres(programs: Path) -> Iterator[str]:
 
         def run(program: str, *arguments: str) -> None:
             command = [str(programs / program), "--pgdata", f"{folder}/data", *arguments]
-            result = subprocess.run(command, user=user, cwd=folder, env={"LANG": "C"}, capture_output=True, text=True)
+            try:
+                result = subprocess.run(
+                    command, user=user, cwd=folder, env={"LANG": "C"}, capture_output=True, text=True
+                )
+            except PermissionError:
+                raise SandboxError(
+                    f"The user {user} cannot read {programs}. Move the checkout, or do not run as root."
+                ) from None
             if result.returncode:
                 raise SandboxError(f"Postgres's {program} failed:\n{result.stderr}")
 

@@ -19,11 +19,16 @@ from prefect.client.schemas.responses import SetStateStatus
 from prefect.states import Completed, Failed, Running
 
 _TERMINATED, _KILLED = 128 + signal.SIGTERM, 128 + signal.SIGKILL
+_CSRF_TOKEN_SECONDS = 1800
+_connecting = threading.Lock()
 
 
 @cache
-def _client(url: str, auth_string: str | None) -> SyncPrefectClient:
-    return SyncPrefectClient(url, auth_string=auth_string).__enter__()
+def _shared_client(url: str, auth_string: str | None, _period: int) -> SyncPrefectClient:
+    client = SyncPrefectClient(url, auth_string=auth_string).__enter__()
+    # Gets the CSRF token. Threads that each fetched one would void each other's.
+    client.read_work_pools(limit=1)
+    return client
 
 
 class StandIn:
@@ -32,7 +37,6 @@ class StandIn:
     def __init__(self, environment: dict[str, str], memory_mib: int) -> None:
         self._given, self._memory_mib = environment, memory_mib
         self._run = uuid.UUID(environment["PREFECT__FLOW_RUN_ID"])
-        self._client = _client(environment["PREFECT_API_URL"], environment.get("PREFECT_API_AUTH_STRING"))
         self._stopped = threading.Event()
         self._lines: list[str] = []
         self.ran_out_of_memory = False
@@ -52,6 +56,12 @@ class StandIn:
 
     def last_lines(self) -> list[str]:
         return self._lines
+
+    @property
+    def _client(self) -> SyncPrefectClient:
+        period = int(time.time()) // _CSRF_TOKEN_SECONDS
+        with _connecting:
+            return _shared_client(self._given["PREFECT_API_URL"], self._given.get("PREFECT_API_AUTH_STRING"), period)
 
     def _execute(self) -> int:
         state = self._client.read_flow_run(self._run).state
