@@ -53,7 +53,7 @@ def test_cancelling_a_held_run_stands_and_an_updated_automation_strands_no_other
         (release,) = trial.client.read_automations_by_name(f"{NAME}: release held runs")
         trial.client.delete_automation(release.id)
         wait_for_state(trial, other, "Completed")
-        assert trial.client.read_flow_run(cancelled).state_name == "Cancelled"
+        wait_for_state(trial, cancelled, "Cancelled")
         assert list(trial.steps("began")) == [str(other)]
 
 
