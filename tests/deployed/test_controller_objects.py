@@ -86,6 +86,18 @@ def test_sweep_restores_an_edited_automation_but_leaves_it_switched_off(controll
     assert (restored.name, restored.actions[0].type, restored.enabled) == (controller.name, "cancel-flow-run", False)
 
 
+def test_deleted_automation_is_put_back_and_does_not_block_its_removal(controller, client):
+    def delete_by_hand():
+        (ours,) = client.read_automations_by_name(controller.name)
+        client.delete_automation(ours.id)
+
+    controller.create(automation(controller))
+    delete_by_hand()
+    assert controller.sweep() == {f"automation/{controller.name}": "created"}
+    delete_by_hand()
+    assert controller.delete(automation(controller)) == "already gone"
+
+
 def test_twin_left_by_a_repeated_create_is_removed(controller, client):
     controller.create(automation(controller))
     (ours,) = client.read_automations_by_name(controller.name)

@@ -163,6 +163,7 @@ VERDICTS = {
     "cancelled by a person": (case(f"{TAKEN} Cancelled@40", stopped(NETWORK), now=500), None),
     "crashed by a person": (case(f"{TAKEN} ByHand@40", stopped(NETWORK), now=500), None),
     "cancelling with no task": (case(f"{TAKEN} Cancelling@40", stopped(NETWORK)), "FinishCancelling"),
+    "cancelling a held run": (case(f"{TAKEN} NoRoom@9 Held@10 Cancelling@40"), "FinishCancelling"),
     "hold overwrote a cancellation": (case(f"{TAKEN} NoRoom@9 Cancelled@10 Held@11"), "Restore Cancelled"),
     "release overwrote one": (case(f"{TAKEN} OurHold@9 Cancelled@10 Retry@11 Pending@12"), "Restore Cancelled"),
     "second release hit a result": (case(f"{TAKEN} Running@5 Completed@6 Retry@7 Pending@8"), "Restore Completed"),

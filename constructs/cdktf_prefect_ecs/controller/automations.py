@@ -7,6 +7,7 @@ from dataclasses import asdict
 from typing import Any
 
 from prefect.events.schemas.automations import Automation, AutomationCore
+from prefect.exceptions import ObjectNotFound
 from pydantic import ValidationError
 
 from cdktf_prefect_ecs.controller.ownership import Description, name_taken
@@ -64,7 +65,10 @@ def _find_ours(workspace: Workspace, name: str) -> Automation | None:
         marked.remove(twin)
     if marked:
         return marked[0]
-    renamed = workspace.client.find_automation(id) if id else None
+    try:
+        renamed = workspace.client.find_automation(id) if id else None
+    except ObjectNotFound:
+        return None
     if renamed and Description.parse(renamed.description).belongs_to(workspace.owner, remembered=True):
         return renamed
     return None

@@ -98,7 +98,8 @@ class Case:
             verdict = self._for_unstarted(classify_message(crash.message or ""))
             return verdict if isinstance(verdict, End) else Release() if self._is_overdue else None
         if state.is_cancelling():
-            return FinishCancelling() if self._last_task or self._is_stuck else None
+            was_held = any(each.name == HELD for each in history.attempt)
+            return FinishCancelling() if was_held or self._last_task or self._is_stuck else None
         if lost_its_slot(state):
             return self._for_unstarted(Finding.of("start.slot-lost"))
         if state.is_pending() or state.is_running() or is_task_crash(state) or self._waits_in_its_task:
