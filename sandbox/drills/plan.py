@@ -34,6 +34,7 @@ TIMINGS = Timings(
     iam_propagation_seconds=0,
     submit_retry_seconds=1,
     retry_delay_seconds=18,
+    automation_lag_seconds=120,
     observer_delay_seconds=6,
     stuck_seconds=42,
     start_timeout_seconds=270,

@@ -7,14 +7,15 @@ from functools import partial
 
 import pytest
 from prefect.client.schemas.actions import WorkPoolUpdate
-from prefect.client.schemas.objects import FlowRunPolicy
+from prefect.client.schemas.objects import FlowRunPolicy, State, StateType
 from prefect.events import Event
+from prefect.events.schemas.automations import AutomationCore, EventTrigger
 from prefect.states import Completed, Crashed, Failed, Pending, Running, Scheduled
 from werkzeug import Request, Response
 from werkzeug.serving import make_server
 
 from cdktf_prefect_ecs import Retries, Timings
-from cdktf_prefect_ecs.controller import vitals
+from cdktf_prefect_ecs.controller import recovery, vitals
 from sandbox import runs
 from sandbox.processes import wait_for
 
@@ -71,6 +72,21 @@ def test_late_release_of_a_completed_run_is_undone_before_a_worker_takes_it(cont
         "Completed",
         "InfrastructureRetry",
     ]
+
+
+def test_sweep_leaves_a_run_to_a_late_automation_but_not_to_an_updated_one(controller, client):
+    controller.create(controller.watched_pool())
+    # An automation of the release's name that never fires stands for a server that is far behind.
+    idle = AutomationCore(name=f"{controller.name}: release held runs", trigger=EventTrigger(expect={"x"}), actions=[])
+    automation = client.create_automation(idle)
+    run = crash(controller, client, NO_ROOM)
+    client.set_flow_run_state(run, State(type=StateType.PAUSED, name="AwaitingCapacity"), force=True)
+    controller.monkeypatch.setattr(recovery, "now", lambda: datetime.now(UTC) + timedelta(minutes=5))
+    controller.sweep()
+    assert client.read_flow_run(run).state_name == "AwaitingCapacity"
+    client.update_automation(automation, idle.model_copy(update={"description": "Updated"}))
+    controller.sweep()
+    assert client.read_flow_run(run).state_name == "InfrastructureRetry"
 
 
 def test_limit_follows_the_quota_under_a_persons_ceiling(controller, client, quota):

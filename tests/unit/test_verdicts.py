@@ -62,7 +62,7 @@ def stopped(reason, *, created=3, ended=50, code=None, status="STOPPED"):
     return Task({**live("PENDING", created).described, **ending, **ran})
 
 
-def case(story, *tasks, now=60, log=(), rerun=False, **run):
+def case(story, *tasks, now=60, log=(), rerun=False, written=-1, **run):
     states = []
     for step in story.split():
         label, second = step.split("@")
@@ -79,7 +79,13 @@ def case(story, *tasks, now=60, log=(), rerun=False, **run):
     )
     flow_run = FlowRun(**{"flow_id": uuid.uuid4(), "deployment_id": uuid.uuid4(), **run})
     return Case(
-        run=flow_run, history=History(states), tasks=tasks, watch=watch, now=at(now), read_log=lambda _: list(log)
+        run=flow_run,
+        history=History(states),
+        tasks=tasks,
+        watch=watch,
+        now=at(now),
+        read_log=lambda _: list(log),
+        unchanged_since=lambda _: written and at(written),
     )
 
 
@@ -113,8 +119,21 @@ VERDICTS = {
         "Hold network.unreachable",
     ),
     "automations own a submission crash": (case(f"{TAKEN} NoRoom@9 Held@10"), None),
-    "their release is lost": (case(f"{TAKEN} NoRoom@9 Held@10", now=260), "Release"),
-    "their hold is lost": (case(f"{TAKEN} NoRoom@9", now=260), "Release"),
+    "their release is late": (case(f"{TAKEN} NoRoom@9 Held@10", now=1440), None),
+    "their hold is late": (case(f"{TAKEN} NoRoom@9", now=1440), None),
+    "their release is lost": (case(f"{TAKEN} NoRoom@9 Held@10", now=1460), "Release"),
+    "their hold is lost": (case(f"{TAKEN} NoRoom@9", now=1460), "Release"),
+    "an update dropped the timer": (case(f"{TAKEN} NoRoom@9 Held@10", now=260, written=20), "Release"),
+    "but the delay stands": (case(f"{TAKEN} NoRoom@9 Held@10", now=100, written=20), None),
+    "an update dropped the count": (
+        case(f"{TAKEN} NoRoom@3 Held@4 Retry@5 Pending@8 NoRoom@9", now=260, written=6),
+        "Release",
+    ),
+    "they are switched off": (case(f"{TAKEN} NoRoom@9", now=260, written=None), "Release"),
+    "a person's retry is beyond their last rung": (
+        case(f"{TAKEN} NoRoom@3 Retry@4 Pending@5 NoRoom@6 AwaitingRetry@7 Pending@8 NoRoom@9", now=260),
+        "Release",
+    ),
     "our hold lasts": (case(f"{TAKEN} OurHold@10", now=189), None),
     "and ends": (case(f"{TAKEN} OurHold@10", now=190), "Release"),
     "held for a lasting cause": (case(f"{TAKEN} Denied@9 Held@10"), "FailedToStart iam.caller"),

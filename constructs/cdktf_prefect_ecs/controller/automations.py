@@ -4,8 +4,10 @@ import hashlib
 import json
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict
+from datetime import datetime
 from typing import Any
 
+from prefect.client.orchestration import SyncPrefectClient
 from prefect.events.schemas.automations import Automation, AutomationCore
 from prefect.exceptions import ObjectNotFound
 from pydantic import ValidationError
@@ -49,6 +51,13 @@ def remove(workspace: Workspace, desired: DesiredAutomation) -> str:
         return "kept"
     workspace.client.delete_automation(live.id)
     return "deleted"
+
+
+def unchanged_since(client: SyncPrefectClient, name: str) -> datetime | None:
+    """When the enabled automation of that name was last written. The client's own model leaves the time out."""
+    found = client.request("POST", "/automations/filter", json={"automations": {"name": {"any_": [name]}}}).json()
+    times = [datetime.fromisoformat(each["updated"] or each["created"]) for each in found if each["enabled"]]
+    return min(times, default=None)
 
 
 def _find_ours(workspace: Workspace, name: str) -> Automation | None:

@@ -96,6 +96,11 @@ class History:
         return next(filter(is_submission_crash, reversed(self.attempt)), None)
 
     @property
+    def submission_crashes(self) -> list[State[Any]]:
+        """Those of every attempt, as the automations count them."""
+        return list(filter(is_submission_crash, self._states))
+
+    @property
     def was_ended(self) -> bool:
         return any(state.name in ENDINGS for state in self.attempt)
 

@@ -3,6 +3,8 @@
 import json
 import time
 from contextlib import suppress
+from datetime import datetime
+from functools import cache
 from typing import Any
 
 from prefect.client.schemas.objects import FlowRun, State, StateDetails, StateType
@@ -10,7 +12,7 @@ from prefect.client.schemas.responses import SetStateStatus
 from prefect.exceptions import ObjectNotFound
 from prefect.states import Cancelled, Crashed, Scheduled
 
-from cdktf_prefect_ecs.controller import slack
+from cdktf_prefect_ecs.controller import automations, slack
 from cdktf_prefect_ecs.controller.history import History
 from cdktf_prefect_ecs.controller.metrics import report
 from cdktf_prefect_ecs.controller.task_log import last_log_lines
@@ -20,7 +22,7 @@ from cdktf_prefect_ecs.controller.watched_pool import WatchedPool, now
 from cdktf_prefect_ecs.failures.classify import Finding, classify_message
 from cdktf_prefect_ecs.spec.alerts import Metric
 from cdktf_prefect_ecs.spec.job_template import CONTAINER_NAME
-from cdktf_prefect_ecs.spec.retries import EXHAUSTED, HELD, HELD_AFTER_STOP, RETRY
+from cdktf_prefect_ecs.spec.retries import EXHAUSTED, HELD, HELD_AFTER_STOP, RETRY, hold_automation, release_automation
 
 _MESSAGE_LENGTH, _LOCK_SECONDS = 2000, 120
 
@@ -28,6 +30,7 @@ _MESSAGE_LENGTH, _LOCK_SECONDS = 2000, 120
 class Recovery:
     def __init__(self, pool: WatchedPool) -> None:
         self._pool, self._client = pool, pool.client
+        self._unchanged_since = cache(self._read_unchanged_since)
         self.start_failures: list[tuple[Finding, float]] = []
         """What has kept runs from starting, and when."""
 
@@ -39,7 +42,15 @@ class Recovery:
             history = History(states)
             if run.state is None or run.state.id != history.state.id:
                 run = self._client.read_flow_run(run.id)
-            case = Case(run=run, history=history, tasks=tasks, watch=self._pool.watch, now=now(), read_log=self._log)
+            case = Case(
+                run=run,
+                history=history,
+                tasks=tasks,
+                watch=self._pool.watch,
+                now=now(),
+                read_log=self._log,
+                unchanged_since=self._unchanged_since,
+            )
             for task, reason in case.tasks_to_stop():
                 self._pool.aws.ecs.stop_task(cluster=self._pool.watch.cluster_arn, task=task.arn, reason=reason)
                 print(json.dumps({"run": str(run.id), "stopped": task.arn, "reason": reason}))
@@ -136,6 +147,11 @@ class Recovery:
         report(self._pool.deployment, {Metric.FAILURES: 1}, Pool=self._pool.name, Cause=finding.cause.id)
         if not started:
             report(self._pool.deployment, {Metric.START_FAILURES: 1})
+
+    def _read_unchanged_since(self, rung: int | None) -> datetime | None:
+        deployment = self._pool.deployment
+        name = release_automation(deployment) if rung is None else hold_automation(deployment, rung)
+        return automations.unchanged_since(self._client, name)
 
     def _log(self, task: Task) -> list[str]:
         stream = f"{self._pool.name}/{CONTAINER_NAME}/{task.id}"

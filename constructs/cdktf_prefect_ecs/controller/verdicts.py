@@ -70,6 +70,8 @@ class Case:
     watch: Watch
     now: datetime
     read_log: Callable[[Task], list[str]]
+    unchanged_since: Callable[[int | None], datetime | None]
+    """Of the automation that holds on that rung, or with None the one that releases. None if it is off or absent."""
 
     def tasks_to_stop(self) -> list[tuple[Task, str]]:
         state, history = self.history.state, self.history
@@ -174,7 +176,21 @@ class Case:
 
     @property
     def _is_overdue(self) -> bool:
-        return self._age(self.history.state) > self.watch.timings.overdue_seconds
+        """An automation that is only late still acts, even on a completed run. So we wait while one may be coming."""
+        late_by = self._age(self.history.state) - self.watch.timings.overdue_seconds
+        return late_by > 0 and (late_by > self.watch.timings.automation_lag_seconds or not self._automation_is_due)
+
+    @property
+    def _automation_is_due(self) -> bool:
+        # An update drops an automation's timers and counts.
+        state, crashes = self.history.state, self.history.submission_crashes
+        if state.name == HELD:
+            since, armed = self.unchanged_since(None), state
+        elif len(crashes) <= self.watch.retries.limit:
+            since, armed = self.unchanged_since(len(crashes)), crashes[0]
+        else:
+            return False
+        return since is not None and since < armed.timestamp
 
     def _age(self, state: State[Any]) -> float:
         return (self.now - state.timestamp).total_seconds()

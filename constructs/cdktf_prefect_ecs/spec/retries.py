@@ -38,6 +38,14 @@ class Retries:
             raise ConfigurationError(f"Retries rerun_interrupted is {self.rerun_interrupted!r}. Use True or False.")
 
 
+def hold_automation(deployment: str, rung: int) -> str:
+    return f"{deployment}: hold failed submission {rung}"
+
+
+def release_automation(deployment: str) -> str:
+    return f"{deployment}: release held runs"
+
+
 def submission_automations(deployment: str, limits: Mapping[str, int], *, delay_seconds: int) -> dict[str, Automation]:
     """A ladder that retries a failed submission, given each pool's retry limit.
 
@@ -51,13 +59,13 @@ def submission_automations(deployment: str, limits: Mapping[str, int], *, delay_
         # Paused, unlike Crashed, can be cancelled and holds no slot. Only force leads there from a final state.
         hold = {"state": "PAUSED", "name": HELD, "message": "Submission failed; it will be retried.", "force": True}
         ladder[f"hold-{rung}"] = Automation(
-            f"{deployment}: hold failed submission {rung}",
+            hold_automation(deployment, rung),
             trigger=_trigger(pools, crashes, expect=["prefect.flow-run.Crashed"], threshold=rung, within=_DAY),
             actions=[{"type": "change-flow-run-state", **hold}],
         )
     if ladder:
         ladder["release"] = Automation(
-            f"{deployment}: release held runs",
+            release_automation(deployment),
             trigger=_trigger(
                 [pool for pool, limit in limits.items() if limit],
                 {},

@@ -22,6 +22,8 @@ _BOUNDS = {
     "submit_retry_seconds": (1, 60),
     # Prefect's proactive triggers wait at least 10 seconds.
     "retry_delay_seconds": (10, 1800),
+    # The controller revives no crash that is over an hour old.
+    "automation_lag_seconds": (0, 1800),
     "observer_delay_seconds": (0, 900),
     "stuck_seconds": (1, _DAY),
     "start_timeout_seconds": (1, _DAY),
@@ -60,6 +62,8 @@ class Timings:
     """The wait between those tries. Up to half as much again is added at random."""
     retry_delay_seconds: int = 180
     """How long a run is held before it is retried."""
+    automation_lag_seconds: int = 1200
+    """How late a busy Prefect server may run an automation. Only then does the controller retry a run in its place."""
     observer_delay_seconds: int = 60
     """How much later than the controller a worker's observer hears of a stopped task."""
     stuck_seconds: int = 420
@@ -104,5 +108,5 @@ class Timings:
 
     @property
     def overdue_seconds(self) -> int:
-        """When the controller releases a hold itself. Prefect looks at an automation's timers every 5 seconds."""
+        """When an idle server would have released a hold. It looks at an automation's timers every 5 seconds."""
         return self.retry_delay_seconds + max(self.retry_delay_seconds // 3, 10)
