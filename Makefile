@@ -5,6 +5,7 @@ UV := $(BOOT)/uv --quiet
 # Named by path: make looks a bare command up in the PATH that it started with.
 BIN := .venv/bin
 CONTROLLER := constructs/cdktf_prefect_ecs/controller
+TEST_TOOLS := $(TOOLS)/oldest-provider/.done $(TOOLS)/checkov/.done
 
 export PATH := $(CURDIR)/$(BIN):$(CURDIR)/$(TOOLS)/conda/bin:$(PATH)
 export UV_CACHE_DIR := $(CURDIR)/$(TOOLS)/cache/uv
@@ -42,10 +43,10 @@ lint: setup ## ruff, mypy and import-linter
 test-quick: setup ## the tests that need neither Terraform nor the sandbox
 	$(BIN)/pytest -q -m "not (toolchain or sandbox or heavy)"
 
-test: lint $(TOOLS)/oldest-provider/.done ## lint and tests, sharing one sandbox deploy
+test: lint $(TEST_TOOLS) ## lint and tests, sharing one sandbox deploy
 	$(BIN)/pytest -m "not heavy"
 
-test-full: lint $(TOOLS)/oldest-provider/.done ## adds the suites that deploy and destroy repeatedly
+test-full: lint $(TEST_TOOLS) ## adds the suites that deploy and destroy repeatedly
 	$(BIN)/pytest
 
 bench: setup ## the speed of synth and of diagnose
@@ -99,4 +100,11 @@ $(TOOLS)/sandbox/.done: Pipfile.lock $(TOOLS)/conda/.done
 	$(UV) venv --allow-existing --python $(TOOLS)/conda/bin/python $(@D)
 	$(BOOT)/pipenv requirements --categories sandbox --hash --exclude-index > $(TOOLS)/requirements-sandbox.txt
 	$(UV) pip install --python $(@D) --compile-bytecode -r $(TOOLS)/requirements-sandbox.txt
+	@touch $@
+
+$(TOOLS)/checkov/.done: Pipfile.lock .venv/.done
+	$(UV) venv --allow-existing --python $(BOOT)/python $(@D)
+	$(BOOT)/pipenv requirements --categories checkov --hash --exclude-index > $(TOOLS)/requirements-checkov.txt
+	$(UV) pip install --python $(@D) --compile-bytecode -r $(TOOLS)/requirements-checkov.txt
+	ln -sf ../../$(@D)/bin/checkov $(BIN)
 	@touch $@

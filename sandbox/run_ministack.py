@@ -1,4 +1,4 @@
-"""MiniStack, with four gaps closed from inside. Runs on the sandbox's own Python."""
+"""MiniStack, with five gaps closed from inside. Runs on the sandbox's own Python."""
 
 import json
 import shlex
@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from ministack.app import main
+from ministack.core import lambda_runtime
 from ministack.services import autoscaling, cloudwatch_logs, eventbridge
 
 
@@ -41,10 +42,16 @@ def log_filter(pattern: str) -> Any:
     return lambda message: needs(term.removeprefix("?") in message for term in terms)
 
 
+def function_credentials(function: Any, *, otherwise: Any = lambda_runtime.execution_credentials) -> Any:
+    """MiniStack gives every function the same credentials, and the front must know its role."""
+    return otherwise(function) | {"AWS_SESSION_TOKEN": function["Role"]}
+
+
 if __name__ == "__main__":
     # The models publish events as `aws.ecs`.
     eventbridge._put_events = partial(eventbridge._put_events, allow_aws_source=True)
     autoscaling._ACTION_MAP["UpdateAutoScalingGroup"] = update_group
     eventbridge._invoke_target = deliver
     cloudwatch_logs._compile_filter_pattern = log_filter
+    lambda_runtime.execution_credentials = function_credentials
     main()

@@ -27,6 +27,7 @@ from sandbox.aws.subnets import Subnets
 from sandbox.aws.task import World
 from sandbox.aws.tasks import Tasks
 from sandbox.aws.throttle import Registrations
+from sandbox.aws.trail import TOKEN_HEADER, Trail
 from sandbox.aws.upstream import Upstream
 
 logger = logging.getLogger(__name__)
@@ -42,7 +43,9 @@ class Front:
         ecr = Ecr(backend, upstream)
         faults, hosts = Faults(), Hosts(backend)
         self._scaling, self._subnets = Scaling(backend, hosts, faults), Subnets(faults)
-        tasks = Tasks(World(backend, hosts, Startup(backend, ecr, faults), self._subnets, faults, folder))
+        self._trail = Trail(folder.parent / "logs" / "calls.jsonl")
+        startup = Startup(backend, ecr, faults, self._trail)
+        tasks = Tasks(World(backend, hosts, startup, self._subnets, faults, folder))
         self._services, self._account, self._faults = Services(tasks), Account(backend, faults), faults
         self._models: dict[str, list[object]] = {
             "AmazonEC2ContainerServiceV20141113": [
@@ -78,6 +81,7 @@ class Front:
         make_server("127.0.0.1", port, Request.application(self._respond), threaded=True).serve_forever()
 
     def _respond(self, request: Request) -> Response:
+        self._trail.note_request(request)
         if request.get_data().startswith(b"Action=") and (images := self._account.answer(request.get_data())):
             return Response(images)
         if request.get_data().startswith(b"Action=") and (response := self._answer_auto_scaling(request)):
@@ -112,6 +116,7 @@ class Front:
     def _forward(self, request: Request) -> Response:
         body = self._mends.request(request.path, request.get_data())
         headers = {name: value for name, value in request.headers if name.lower() not in _PER_HOP_HEADERS}
+        headers.pop(TOKEN_HEADER, None)
         reply = self._ministack.request(request.method, request.environ["RAW_URI"], headers=headers, content=body)
         headers = {name: value for name, value in reply.headers.items() if name not in _PER_HOP_HEADERS}
         content = self._mends.reply(body, reply.content) if reply.is_success else reply.content

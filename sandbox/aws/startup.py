@@ -8,6 +8,7 @@ from botocore.exceptions import ClientError
 from sandbox.aws.backend import ACCOUNT, Backend, Json, arn
 from sandbox.aws.ecr import Ecr
 from sandbox.aws.faults import Faults
+from sandbox.aws.trail import Trail
 
 _ECR_IMAGE = re.compile(
     r"(?P<account>\d{12})\.dkr\.ecr\.(?P<region>[^.]+)\.amazonaws\.com/(?P<repository>[^:@]+)(:(?P<tag>[^@]+))?(@.+)?"
@@ -19,8 +20,8 @@ class StartError(Exception):
 
 
 class Startup:
-    def __init__(self, backend: Backend, ecr: Ecr, faults: Faults) -> None:
-        self._backend, self._ecr, self._faults = backend, ecr, faults
+    def __init__(self, backend: Backend, ecr: Ecr, faults: Faults, trail: Trail) -> None:
+        self._backend, self._ecr, self._faults, self._trail = backend, ecr, faults, trail
 
     def prepare(self, role: str, container: Json) -> dict[str, str]:
         """Raise what ECS would, or return the container's secrets."""
@@ -57,7 +58,8 @@ class Startup:
 
     def _open_log(self, role: str, group: str) -> None:
         prefix = "ResourceInitializationError: failed to validate logger args"
-        self._require(role, "logs:CreateLogStream", arn("logs", f"log-group:{group}:log-stream:any"), prefix)
+        for action in ("logs:CreateLogStream", "logs:PutLogEvents"):
+            self._require(role, action, arn("logs", f"log-group:{group}:log-stream:any"), prefix)
         found = self._backend.client("logs").describe_log_groups(logGroupNamePrefix=group)["logGroups"]
         if group not in (each["logGroupName"] for each in found):
             raise StartError(f"{prefix}: ResourceNotFoundException: The specified log group does not exist.")
@@ -95,6 +97,7 @@ class Startup:
             self._faults.docker_hub_pulls -= 1
 
     def _require(self, role: str, action: str, resource: str, prefix: str) -> None:
+        self._trail.note(role, action, {"Resource": resource})
         if not self._backend.allows(role, action, resource):
             raise StartError(
                 f"{prefix}: AccessDeniedException: {role} is not authorized to perform {action} on {resource}"

@@ -134,6 +134,7 @@ class Task:
         self._wait_for_agent()
         pairs = [*definition.get("environment", []), *self._override.get("environment", [])]
         environment = {pair["name"]: pair["value"] for pair in pairs} | secrets
+        environment["AWS_SESSION_TOKEN"] = self.definition.get("taskRoleArn", "")
         command = self._override.get("command") or definition["command"]
         if self._stop_requested.is_set():
             return None

@@ -21,13 +21,16 @@ class LogKey(Component):
     def __init__(self, scope: Construct, id: str) -> None:
         super().__init__(scope, id)
         account = Account.of(self)
+        logs = {"Service": f"logs.{account.region}.amazonaws.com"}
         policy = policy_document(
             # This hands control to IAM; a key without it can become unmanageable.
             statement(["kms:*"], ["*"], principal={"AWS": f"arn:{account.partition}:iam::{account.id}:root"}),
+            # This call carries no encryption context.
+            statement(["kms:DescribeKey"], ["*"], principal=logs),
             statement(
-                ["kms:Encrypt", "kms:Decrypt", "kms:ReEncrypt*", "kms:GenerateDataKey*", "kms:Describe*"],
+                ["kms:Encrypt", "kms:Decrypt", "kms:ReEncrypt*", "kms:GenerateDataKey*"],
                 ["*"],
-                principal={"Service": f"logs.{account.region}.amazonaws.com"},
+                principal=logs,
                 condition={"ArnLike": {"kms:EncryptionContext:aws:logs:arn": account.arn("logs", "log-group:*")}},
             ),
         )

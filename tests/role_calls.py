@@ -1,0 +1,108 @@
+"""Turns the calls that roles made in the sandbox into what IAM would be asked, as AWS's reference lays down."""
+
+import json
+
+from sandbox.aws.backend import ACCOUNT, REGION, arn, last_part
+from tests.iam import Attempt
+
+_UNSCOPED = {
+    "autoscaling:DescribeScalingActivities",
+    "ec2:DescribeSubnets",
+    "ecr:ValidatePullThroughCacheRule",
+    "ecs:DescribeTaskDefinition",
+    "servicequotas:GetAWSDefaultServiceQuota",
+}
+
+
+def attempts(sandbox):
+    """Each call since the sandbox started. One that has no rule here is an error, so none goes unjudged."""
+    lines = (sandbox.folder / "logs" / "calls.jsonl").read_text(encoding="utf-8").split("\n")[:-1]
+    rules = _Rules(sandbox)
+    return [
+        Attempt(call["role"], *needed)
+        for call in map(json.loads, dict.fromkeys(lines))
+        for needed in rules.needs(call["action"], call["parameters"])
+    ]
+
+
+class _Rules:
+    def __init__(self, sandbox):
+        self._aws = sandbox.aws
+
+    def needs(self, action, sent):
+        if "Resource" in sent:
+            # What ECS does for a task is noted with its resource.
+            yield action, sent["Resource"]
+        elif action in _UNSCOPED:
+            yield action, "*"
+        else:
+            yield from getattr(self, f"_{action.partition(':')[0]}")(action, sent)
+        if action.startswith("logs:"):
+            yield from self._log_key(action, sent)
+
+    def _ecs(self, action, sent):
+        name = last_part(sent.get("cluster", "default"))
+        in_cluster = {"ecs:cluster": arn("ecs", f"cluster/{name}")}
+        match action.removeprefix("ecs:"):
+            case "RunTask":
+                yield action, sent["taskDefinition"], in_cluster
+                if sent.get("tags"):
+                    yield "ecs:TagResource", arn("ecs", f"task/{name}/new"), {"ecs:CreateAction": "RunTask"}
+                definition = self._aws("ecs").describe_task_definition(taskDefinition=sent["taskDefinition"])
+                yield from self._passed_roles(definition["taskDefinition"] | sent.get("overrides", {}))
+            case "RegisterTaskDefinition":
+                yield action, (definition := arn("ecs", f"task-definition/{sent['family']}:1"))
+                if sent.get("tags"):
+                    yield "ecs:TagResource", definition, {"ecs:CreateAction": "RegisterTaskDefinition"}
+                yield from self._passed_roles(sent)
+            case "DescribeTasks" | "StopTask":
+                for task in sent.get("tasks") or [sent["task"]]:
+                    yield action, arn("ecs", f"task/{name}/{last_part(task)}"), in_cluster
+            case "ListTasks":
+                yield action, arn("ecs", f"container-instance/{name}/any"), in_cluster
+            case "DescribeContainerInstances" | "UpdateContainerInstancesState":
+                for host in sent["containerInstances"]:
+                    yield action, arn("ecs", f"container-instance/{name}/{last_part(host)}"), in_cluster
+            case "ListContainerInstances" | "DeregisterContainerInstance":
+                yield action, in_cluster["ecs:cluster"]
+            case _:
+                raise NotImplementedError(action)
+
+    def _passed_roles(self, definition):
+        for role in filter(None, map(definition.get, ("executionRoleArn", "taskRoleArn"))):
+            yield "iam:PassRole", role, {"iam:PassedToService": "ecs-tasks.amazonaws.com"}
+
+    def _autoscaling(self, action, sent):
+        (group,) = self._aws("autoscaling").describe_auto_scaling_groups()["AutoScalingGroups"]
+        tags = {f"autoscaling:ResourceTag/{tag['Key']}": tag["Value"] for tag in group["Tags"]}
+        yield action, group["AutoScalingGroupARN"], tags
+
+    def _dynamodb(self, action, sent):
+        yield action, arn("dynamodb", f"table/{sent['TableName']}")
+
+    def _ecr(self, action, sent):
+        repository = f"arn:aws:ecr:{REGION}:{sent.get('registryId', ACCOUNT)}:repository/{sent['repositoryName']}"
+        yield action, repository
+        if sent.get("tags"):
+            yield "ecr:TagResource", repository
+        if action == "ecr:BatchGetImage":
+            # Asking a cache for an image imports it.
+            yield "ecr:BatchImportUpstreamImage", repository
+
+    def _logs(self, action, sent):
+        yield action, arn("logs", f"log-group:{sent['logGroupName']}:log-stream:{sent['logStreamName']}")
+
+    def _log_key(self, action, sent):
+        name = sent.get("logGroupName") or sent["Resource"].split(":")[6]
+        (group,) = self._aws("logs").describe_log_groups(logGroupNamePrefix=name)["logGroups"]
+        use = "kms:Decrypt" if action == "logs:GetLogEvents" else "kms:GenerateDataKey"
+        yield use, group["kmsKeyId"], {"kms:ViaService": f"logs.{REGION}.amazonaws.com"}
+
+    def _secretsmanager(self, action, sent):
+        yield action, sent["SecretId"]
+
+    def _servicequotas(self, action, sent):
+        yield action, arn("servicequotas", f"{sent['ServiceCode']}/{sent['QuotaCode']}")
+
+    def _sqs(self, action, sent):
+        yield action, arn("sqs", sent.get("QueueName") or last_part(sent["QueueUrl"]))
