@@ -16,6 +16,7 @@ export npm_config_cache := $(CURDIR)/$(TOOLS)/cache/npm
 export PIPENV_VERBOSITY := -1
 export CHECKPOINT_DISABLE := 1
 export DO_NOT_TRACK := 1
+export CKV_SKIP_PACKAGE_UPDATE_CHECK := true
 
 .DEFAULT_GOAL := help
 .PHONY: help setup demo sandbox drills lint test-quick test test-full bench docs lock

@@ -39,6 +39,8 @@ class _Rules:
             yield from getattr(self, f"_{action.partition(':')[0]}")(action, sent)
         if action.startswith("logs:"):
             yield from self._log_key(action, sent)
+        if action.startswith("secretsmanager:"):
+            yield from self._secret_key(sent)
 
     def _ecs(self, action, sent):
         name = last_part(sent.get("cluster", "default"))
@@ -100,6 +102,10 @@ class _Rules:
 
     def _secretsmanager(self, action, sent):
         yield action, sent["SecretId"]
+
+    def _secret_key(self, sent):
+        secret = self._aws("secretsmanager").describe_secret(SecretId=sent.get("SecretId") or sent["Resource"])
+        yield "kms:Decrypt", secret["KmsKeyId"], {"kms:ViaService": f"secretsmanager.{REGION}.amazonaws.com"}
 
     def _servicequotas(self, action, sent):
         yield action, arn("servicequotas", f"{sent['ServiceCode']}/{sent['QuotaCode']}")

@@ -2,15 +2,18 @@
 
 import json
 import zipfile
+from dataclasses import replace
 
 import pytest
 from prefect.exceptions import ObjectNotFound, PrefectHTTPStatusError
 
 from sandbox import runs
+from sandbox.aws.backend import arn
 from sandbox.aws.containers import STAND_IN_TAG
 from sandbox.local import DOCKER_HUB_LOGIN
 from sandbox.processes import wait_for
 from sandbox.project import Project
+from tests import iam, role_calls
 from tests.apps.production import AWKWARD_TEXT
 from tests.helpers import NAME, REPOSITORY, STAND_IN, addresses, cli, container_of, edit, files_holding, request_for
 
@@ -93,15 +96,6 @@ def test_real_flow_completes_through_a_safe_request(project, sandbox, client, po
     assert [secret["name"] for secret in container["secrets"]] == ["PREFECT_API_AUTH_STRING"]
     assert sandbox.auth_string not in json.dumps([request, container])
     assert "PREFECT_HOME" not in json.dumps(request)
-
-
-def test_workers_role_covers_the_family_that_it_really_registers(project, sandbox, client):
-    (run,) = runs.wait_until_final(
-        client, runs.submit(client, runs.create_deployment(client, "family", "standard", image=STAND_IN))
-    )
-    backend, definition = sandbox.backend, request_for(sandbox, run.id)["taskDefinition"]
-    assert backend.allows(f"{NAME}-standard-worker-eu-west-1", "ecs:RunTask", definition)
-    assert not backend.allows(f"{NAME}-cpu-heavy-worker-eu-west-1", "ecs:RunTask", definition)
 
 
 def test_deployment_brings_its_own_image_size_and_environment(project, sandbox, client):
@@ -207,6 +201,48 @@ def test_no_secret_is_in_state_synth_output_plan_or_logs(project, sandbox):
     for secret in (sandbox.auth_string, DOCKER_HUB_LOGIN.partition(":")[2]):
         for folder in (project.folder, sandbox.folder / "logs", sandbox.folder / "tasks"):
             assert files_holding(folder, secret) == []
+
+
+def test_every_call_that_a_role_made_is_allowed(project, sandbox):
+    attempts = role_calls.attempts(sandbox)
+    seen = {(each.role.removeprefix(f"{NAME}-").removesuffix("-eu-west-1"), each.action) for each in attempts}
+    assert seen >= {
+        ("controller", "ecr:BatchImportUpstreamImage"),
+        ("controller", "ecs:DescribeContainerInstances"),
+        ("cpu-heavy-execution", "kms:Decrypt"),
+        ("standard-worker", "iam:PassRole"),
+        ("standard-worker", "sqs:ReceiveMessage"),
+        ("standard-worker-execution", "logs:PutLogEvents"),
+    }
+    assert iam.not_allowed(iam.deployed_policies(sandbox.aws("iam")), attempts) == []
+
+
+def test_roles_are_denied_what_is_not_theirs(project, sandbox):
+    attempts = {}
+    for each in role_calls.attempts(sandbox):
+        attempts.setdefault((each.role, each.action), each)
+    worker, execution, task = (f"{NAME}-standard-{kind}-eu-west-1" for kind in ("worker", "execution", "task"))
+    run, pass_role = attempts[worker, "ecs:RunTask"], attempts[worker, "iam:PassRole"]
+    read, stop = attempts[execution, "secretsmanager:GetSecretValue"], iam.Attempt(worker, "ecs:StopTask")
+    (login,) = [
+        each["arn"] for name, each in resources(project, "aws_secretsmanager_secret").items() if "login" in name
+    ]
+    roles = {each["name"]: each["arn"] for each in resources(project, "aws_iam_role").values()}
+    # Each differs in one thing from a call that is allowed.
+    forbidden = [
+        replace(run, context={"ecs:cluster": arn("ecs", "cluster/other")}),
+        replace(run, role=f"{NAME}-cpu-heavy-worker-eu-west-1"),
+        replace(stop, resource=arn("ecs", "task/other/1")),
+        replace(pass_role, resource=roles[f"{NAME}-controller-eu-west-1"]),
+        replace(pass_role, resource=roles[f"{NAME}-cpu-heavy-task-eu-west-1"]),
+        replace(pass_role, context={"iam:PassedToService": "lambda.amazonaws.com"}),
+        replace(read, resource=arn("secretsmanager", "secret:other-AbC123")),
+        replace(read, role=task),
+        replace(attempts[execution, "kms:Decrypt"], context={}),
+        *(replace(read, role=role, resource=login) for role in roles),
+    ]
+    allowed = [run, pass_role, read, replace(stop, resource=arn("ecs", f"task/{NAME}/1"))]
+    assert iam.not_allowed(iam.deployed_policies(sandbox.aws("iam")), [*allowed, *forbidden]) == forbidden
 
 
 def test_scheduled_sweep_repairs_drift(project, client):

@@ -73,7 +73,7 @@ def parts_alone(app):
     TaskEvents(stack, "events", cluster=cluster)
     ImageCache(stack, "cache")
     FlowRepository(stack, "repository")
-    LogGroup(stack, "logs", name="/jobs", retention_days=7)
+    LogGroup(stack, "logs", name="/jobs", retention_days=400)
     controller = Controller(stack, "controller", prefect=PrefectApi(url=URL))
     PrefectLimit(stack, "limit", controller=controller, limit=GlobalLimit("api", limit=2))
 

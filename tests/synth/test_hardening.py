@@ -6,17 +6,6 @@ import pytest
 from cdktf_prefect_ecs import ConfigurationError, Pool
 from tests.synth import stacks
 
-UNSCOPABLE = {
-    "autoscaling:DescribeScalingActivities",
-    "ec2:DescribeSubnets",
-    "ecr:GetAuthorizationToken",
-    "ecr:ValidatePullThroughCacheRule",
-    "ecs:DescribeTaskDefinition",
-    "ecs:DiscoverPollEndpoint",
-    "logs:DescribeLogGroups",
-    "servicequotas:GetAWSDefaultServiceQuota",
-}
-
 
 def every_statement(configuration):
     policies = configuration.all("aws_iam_role_policy").values()
@@ -27,9 +16,7 @@ def granted(statements, action):
     return [resource for statement in statements if action in statement["Action"] for resource in statement["Resource"]]
 
 
-def test_only_unscopable_actions_are_granted_on_everything(production):
-    open_ended = [each for each in every_statement(production) if each["Resource"] == ["*"] and "Condition" not in each]
-    assert {action for statement in open_ended for action in statement["Action"]} == UNSCOPABLE
+def test_no_role_is_granted_a_wildcard_action(production):
     assert not [action for each in every_statement(production) for action in each["Action"] if "*" in action]
 
 

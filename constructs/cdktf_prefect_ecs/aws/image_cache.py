@@ -101,7 +101,9 @@ class ImageCache(Component):
         login = None
         if registry.login:
             name = LOGIN_SECRET_PREFIX + prefix
-            login = StoredSecret(self, f"{short_name}-login", name=name, secret=registry.login, format=_LOGIN)
+            login = StoredSecret(
+                self, f"{short_name}-login", name=name, secret=registry.login, format=_LOGIN, key_arn=None
+            )
         # A template shapes only repositories made after it. Tags or a KMS key would need a role of its own.
         template = Resource(
             self,

@@ -5,7 +5,8 @@ from typing import Any
 from constructs import Construct
 
 from cdktf_prefect_ecs.aws.account import Account
-from cdktf_prefect_ecs.aws.policy import policy_document, statement
+from cdktf_prefect_ecs.aws.key import create_key, grant_key_use
+from cdktf_prefect_ecs.aws.policy import statement
 from cdktf_prefect_ecs.aws.role import Role
 from cdktf_prefect_ecs.errors import ConfigurationError
 from cdktf_prefect_ecs.terraform.component import Component
@@ -22,9 +23,9 @@ class LogKey(Component):
         super().__init__(scope, id)
         account = Account.of(self)
         logs = {"Service": f"logs.{account.region}.amazonaws.com"}
-        policy = policy_document(
-            # This hands control to IAM; a key without it can become unmanageable.
-            statement(["kms:*"], ["*"], principal={"AWS": f"arn:{account.partition}:iam::{account.id}:root"}),
+        self.resource = create_key(
+            self,
+            "Log groups of cdktf-prefect-ecs",
             # This call carries no encryption context.
             statement(["kms:DescribeKey"], ["*"], principal=logs),
             statement(
@@ -34,17 +35,9 @@ class LogKey(Component):
                 condition={"ArnLike": {"kms:EncryptionContext:aws:logs:arn": account.arn("logs", "log-group:*")}},
             ),
         )
-        self.resource = Resource(
-            self,
-            "key",
-            "aws_kms_key",
-            {"description": "Log groups of cdktf-prefect-ecs", "enable_key_rotation": True, "policy": policy},
-        )
 
     def grant_use(self, role: Role, actions: list[str]) -> None:
-        """Whoever writes or reads an encrypted group needs its key too, but only through Logs."""
-        condition = {"StringEquals": {"kms:ViaService": f"logs.{Account.of(self).region}.amazonaws.com"}}
-        role.allow(actions, [self.resource["arn"]], condition=condition, called_directly=False)
+        grant_key_use(role, self.resource["arn"], actions, through="logs")
 
 
 class LogGroup(Component):

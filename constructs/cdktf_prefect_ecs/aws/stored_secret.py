@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 from constructs import Construct
 
-from cdktf_prefect_ecs.aws.account import Account
+from cdktf_prefect_ecs.aws.key import grant_key_use
 from cdktf_prefect_ecs.aws.role import Role
 from cdktf_prefect_ecs.spec.secret import Secret
+from cdktf_prefect_ecs.spec.waivers import Waiver
 from cdktf_prefect_ecs.terraform.component import Component
 from cdktf_prefect_ecs.terraform.resource import Resource
 from cdktf_prefect_ecs.terraform.variables import secret_variable
@@ -23,9 +24,14 @@ class SecretFormat:
 
 
 class StoredSecret(Component):
-    def __init__(self, scope: Construct, id: str, *, name: str, secret: Secret, format: SecretFormat) -> None:
+    """`key_arn` encrypts a value that we store. A registry's login has none, since ECR could not read it."""
+
+    def __init__(
+        self, scope: Construct, id: str, *, name: str, secret: Secret, format: SecretFormat, key_arn: str | None
+    ) -> None:
         super().__init__(scope, id)
         self.secret = secret
+        self._key_arn = key_arn if secret.variable else secret.kms_key_arn
         self.version_id: str | None = None
         """Set for a secret that we store. Readers pin it, so a new value reaches them only once it is checked."""
         if secret.variable is None:
@@ -33,9 +39,9 @@ class StoredSecret(Component):
             return
         value = secret_variable(self, secret.variable, pattern=format.pattern, expected=format.expected)
         # A deleted secret blocks its name for the recovery window, so a redeploy needs a fresh one.
-        self.resource = Resource(
-            self, "secret", "aws_secretsmanager_secret", {"name_prefix": f"{name}-", "recovery_window_in_days": 7}
-        )
+        arguments = {"name_prefix": f"{name}-", "recovery_window_in_days": 7, "kms_key_id": key_arn}
+        self.resource = Resource(self, "secret", "aws_secretsmanager_secret", arguments)
+        self.resource.waive(Waiver.NO_ROTATION, *([] if key_arn else [Waiver.LOGIN_UNDER_AWS_KEY]))
         self.arn = self.resource["arn"]
         self.version_id = Resource(
             self,
@@ -55,7 +61,5 @@ class StoredSecret(Component):
 
     def grant_read(self, role: Role) -> None:
         role.allow(["secretsmanager:GetSecretValue"], [self.arn])
-        if self.secret.kms_key_arn:
-            via = f"secretsmanager.{Account.of(self).region}.amazonaws.com"
-            condition = {"StringEquals": {"kms:ViaService": via}}
-            role.allow(["kms:Decrypt"], [self.secret.kms_key_arn], condition=condition, called_directly=False)
+        if self._key_arn:
+            grant_key_use(role, self._key_arn, ["kms:Decrypt"], through="secretsmanager")

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from constructs import Construct
 
-from cdktf_prefect_ecs.aws.account import Account
-from cdktf_prefect_ecs.aws.policy import policy_document, statement
+from cdktf_prefect_ecs.aws.key import create_key
+from cdktf_prefect_ecs.aws.policy import statement
 from cdktf_prefect_ecs.spec.alerts import Alerts
 from cdktf_prefect_ecs.terraform.component import Component
 from cdktf_prefect_ecs.terraform.resource import Resource
@@ -17,20 +17,11 @@ class Topics(Component):
 
     def __init__(self, scope: Construct, id: str, *, name: str, alerts: Alerts = Alerts()) -> None:
         super().__init__(scope, id)
-        account = Account.of(self)
         # CloudWatch cannot publish to a topic under the aws/sns key.
-        policy = policy_document(
-            statement(["kms:*"], ["*"], principal={"AWS": f"arn:{account.partition}:iam::{account.id}:root"}),
-            statement(
-                ["kms:Decrypt", "kms:GenerateDataKey*"], ["*"], principal={"Service": "cloudwatch.amazonaws.com"}
-            ),
+        alarms = statement(
+            ["kms:Decrypt", "kms:GenerateDataKey*"], ["*"], principal={"Service": "cloudwatch.amazonaws.com"}
         )
-        self.key = Resource(
-            self,
-            "key",
-            "aws_kms_key",
-            {"description": f"Alarms of {name}", "enable_key_rotation": True, "policy": policy},
-        )
+        self.key = create_key(self, f"Alarms of {name}", alarms)
         self.urgent = self._topic("urgent", name, alerts.urgent_emails)
         self.notices = self._topic("notices", name, alerts.notice_emails)
 

@@ -6,8 +6,10 @@ from dataclasses import asdict
 from constructs import Construct
 
 from cdktf_prefect_ecs.aws.account import Account
+from cdktf_prefect_ecs.aws.key import create_key
 from cdktf_prefect_ecs.aws.logs import DEFAULT_RETENTION_DAYS, LogGroup
 from cdktf_prefect_ecs.aws.network import Network
+from cdktf_prefect_ecs.aws.policy import statement
 from cdktf_prefect_ecs.aws.role import Role
 from cdktf_prefect_ecs.aws.security_group import SecurityGroup
 from cdktf_prefect_ecs.aws.stored_secret import SecretFormat, StoredSecret
@@ -28,6 +30,7 @@ from cdktf_prefect_ecs.spec.requests import (
 )
 from cdktf_prefect_ecs.spec.secret import Secret
 from cdktf_prefect_ecs.spec.timings import Timings
+from cdktf_prefect_ecs.spec.waivers import Waiver
 from cdktf_prefect_ecs.terraform.component import Component
 from cdktf_prefect_ecs.terraform.resource import DataSource, Dependency, Resource
 from cdktf_prefect_ecs.terraform.values import asset_path, json_document
@@ -76,6 +79,7 @@ class Controller(Component):
         own_name = controller_name(self.name)
 
         self.role = Role(self, "role", name=own_name, service="lambda.amazonaws.com", network=vpc)
+        self.key = self._create_key()
         self.secret = self._store_secret()
         self.slack_secret = self._store_webhook(slack_webhook, vpc) if slack_webhook else None
         self.table = self._create_table(own_name)
@@ -143,13 +147,25 @@ class Controller(Component):
         if self.secret:
             self.secret.grant_read(role)
 
+    def _create_key(self) -> Resource:
+        account = Account.of(self)
+        # As with DynamoDB's own key, whoever may read the table needs no grant for this one. The secrets do need one.
+        from_table = {"kms:CallerAccount": account.id, "kms:ViaService": f"dynamodb.{account.region}.amazonaws.com"}
+        readers = statement(["kms:Decrypt"], ["*"], principal={"AWS": "*"}, condition={"StringEquals": from_table})
+        return create_key(self, f"Secrets and table of {self.name}", readers)
+
+    def _stored(self, id: str, name: str, secret: Secret, format: SecretFormat) -> StoredSecret:
+        stored = StoredSecret(
+            self, id, name=f"{self.name}/{name}", secret=secret, format=format, key_arn=self.key["arn"]
+        )
+        stored.grant_read(self.role)
+        return stored
+
     def _store_secret(self) -> StoredSecret | None:
         if self.prefect.secret is None:
             return None
         format = _API_KEY if self.prefect.api_key else _AUTH_STRING
-        secret = StoredSecret(self, "secret", name=f"{self.name}/prefect", secret=self.prefect.secret, format=format)
-        secret.grant_read(self.role)
-        return secret
+        return self._stored("secret", "prefect", self.prefect.secret, format)
 
     def _store_webhook(self, webhook: Secret, vpc: Network | None) -> StoredSecret:
         if vpc and not vpc.has_internet:
@@ -157,9 +173,7 @@ class Controller(Component):
                 f"The controller runs in network {vpc.name!r}, which has no NAT, so it cannot reach Slack. "
                 "Add a NAT, or leave slack_webhook out and subscribe to the SNS topics."
             )
-        secret = StoredSecret(self, "slack", name=f"{self.name}/slack", secret=webhook, format=_WEBHOOK)
-        secret.grant_read(self.role)
-        return secret
+        return self._stored("slack", "slack", webhook, _WEBHOOK)
 
     def _create_table(self, name: str) -> Resource:
         table = Resource(
@@ -172,6 +186,7 @@ class Controller(Component):
                 "hash_key": "key",
                 "attribute": [{"name": "key", "type": "S"}],
                 "point_in_time_recovery": {"enabled": True},
+                "server_side_encryption": {"enabled": True, "kms_key_arn": self.key["arn"]},
                 "ttl": {"attribute_name": "expires", "enabled": True},
             },
         )
@@ -210,8 +225,10 @@ class Controller(Component):
             "PREFECT_HOME": "/tmp/prefect",
             "PREFECT_CLIENT_MAX_RETRIES": "3",
         }
+        # AWS cannot scope these actions.
+        self.role.allow(["xray:PutTelemetryRecords", "xray:PutTraceSegments"], ["*"], called_directly=False)
         group = self.security_group
-        return Resource(
+        function = Resource(
             self,
             "function",
             "aws_lambda_function",
@@ -228,11 +245,15 @@ class Controller(Component):
                 "timeout": TIMEOUT_SECONDS,
                 "environment": {"variables": environment},
                 "logging_config": {"log_format": "Text", "log_group": logs.name},
+                "tracing_config": {"mode": "Active"},
                 "vpc_config": vpc and group and {"subnet_ids": vpc.subnet_ids, "security_group_ids": [group.id]},
             },
             # Removing the policy first would strand the function's network interfaces.
             after=[self.role, vpc, group],
         )
+        always = (Waiver.NO_CODE_SIGNING, Waiver.NO_DEAD_LETTERS, Waiver.PLAIN_ENVIRONMENT)
+        function.waive(*always, *([] if vpc else [Waiver.OUTSIDE_VPC]))
+        return function
 
     def _schedule_sweep(self, name: str) -> None:
         rule = Resource(

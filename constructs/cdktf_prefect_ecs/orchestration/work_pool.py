@@ -23,6 +23,7 @@ from cdktf_prefect_ecs.spec.job_template import Placement, base_job_template
 from cdktf_prefect_ecs.spec.pool import Pool
 from cdktf_prefect_ecs.spec.quotas import vcpus_at_full_load
 from cdktf_prefect_ecs.spec.requests import DesiredPool, HostGroup, PoolGate, Watch
+from cdktf_prefect_ecs.spec.waivers import Waiver
 from cdktf_prefect_ecs.terraform.component import Component
 from cdktf_prefect_ecs.terraform.resource import Dependency, Resource
 
@@ -59,6 +60,7 @@ class WorkPool(Component):
         name, timings = f"{cluster.name}-{pool.name}", controller.timings
         network.reserve_addresses(f"pool {pool.name}", pool.limit)
         self.security_group = SecurityGroup(self, "firewall", name=f"{name}-flows", network=network)
+        self.security_group.resource.waive(Waiver.FLOW_GROUP_UNATTACHED)
         controller.allow_to_prefect(self.security_group)
 
         self.task_role = Role(self, "task-role", name=f"{name}-task", service=ECS_TASKS, network=network)

@@ -6,6 +6,7 @@ from typing import Any
 
 from cdktf import TerraformDataSource, TerraformProviderGeneratorMetadata, TerraformResource, TerraformStack
 
+from cdktf_prefect_ecs.spec.waivers import Waiver
 from cdktf_prefect_ecs.terraform.component import Component
 
 # With this, cdktf tells a user who forgot the provider.
@@ -43,6 +44,10 @@ class Resource(TerraformResource):
         if attribute not in self._references:
             self._references[attribute] = self.get_string_attribute(attribute)
         return self._references[attribute]
+
+    def waive(self, *waivers: Waiver) -> None:
+        """Excuse the resource from these checks and no others, in the comment that checkov defines for CDKTF."""
+        self.add_override("//.checkov.skip", [{"id": each.check, "comment": each.reason} for each in waivers])
 
     @cached_property
     def address(self) -> str:
