@@ -4,8 +4,10 @@ import json
 import subprocess
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from botocore.exceptions import ReadTimeoutError
 
 from sandbox.aws.backend import Json
 from sandbox.aws.containers import STAND_IN_TAG
@@ -42,7 +44,9 @@ class Arena:
 
         def repeat() -> None:
             while not over.wait(SWEEP_SECONDS):
-                self.sweep()
+                # EventBridge does not wait for a slow sweep either.
+                with suppress(ReadTimeoutError):
+                    self.sweep()
 
         thread = threading.Thread(target=repeat, daemon=True)
         thread.start()

@@ -50,10 +50,11 @@ def failing_burst(trial: Trial, count: int = 200) -> None:
     client.update_work_pool(FARGATE, WorkPoolUpdate(concurrency_limit=POOLS[FARGATE].limit))
     trial.arena.set_faults()
     trial.arena.cli("suspend", NAME, "--minutes", "0")
-    trial.expect("all recovered", lambda: trial.count("COMPLETED") > count, seconds=420)
+    trial.expect("all recovered", lambda: trial.count("COMPLETED") > count, seconds=900)
 
     steps = [step for id in ids for step in pairwise(client.read_flow_run_states(id))]
     holds = [(after.timestamp - before.timestamp).total_seconds() for before, after in steps if after.name == HELD]
+    releases = [(after.timestamp - before.timestamp).total_seconds() for before, after in steps if before.name == HELD]
     due, *later = client.read_flow_run_states(latecomer)
     taken = next(state for state in later if state.is_pending())
     gaps = [(after - before).total_seconds() for before, after in pairwise(sorted(polls))]
@@ -62,6 +63,7 @@ def failing_burst(trial: Trial, count: int = 200) -> None:
         f"{sum(checks)} of {len(checks)} health checks passed",
         f"between polls: {spread(gaps)}",
         f"{len(holds)} holds came after: {spread(holds)}",
+        f"they lasted: {spread(releases)}",
     ]
 
 

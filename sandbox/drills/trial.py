@@ -24,7 +24,7 @@ from sandbox.drills.setups import Ours, SetUp
 from sandbox.processes import wait_for
 
 # Longer than any wait of the set-up's own, so what has not moved by then never will.
-_QUIET_SECONDS, _QUIET_WITH_CONTROLLER = 35, 160
+_QUIET_SECONDS, _QUIET_WITH_CONTROLLER = 35, 100
 
 
 class Trial:
