@@ -14,13 +14,18 @@ _UNSCOPED = {
 }
 
 
-def attempts(sandbox):
-    """Each call since the sandbox started. One that has no rule here is an error, so none goes unjudged."""
+def calls(sandbox):
+    """Each distinct call since the sandbox started. The last line may be half written."""
     lines = (sandbox.folder / "logs" / "calls.jsonl").read_text(encoding="utf-8").split("\n")[:-1]
+    return [json.loads(line) for line in dict.fromkeys(lines)]
+
+
+def attempts(sandbox):
+    """A call that has no rule here is an error, so none goes unjudged."""
     rules = _Rules(sandbox)
     return [
         Attempt(call["role"], *needed)
-        for call in map(json.loads, dict.fromkeys(lines))
+        for call in calls(sandbox)
         for needed in rules.needs(call["action"], call["parameters"])
     ]
 

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from cdktf_prefect_ecs.aws.cluster import Cluster as Cluster
     from cdktf_prefect_ecs.aws.ec2_capacity import Ec2Capacity as Ec2Capacity
     from cdktf_prefect_ecs.aws.event_archive import EventArchive as EventArchive
+    from cdktf_prefect_ecs.aws.existing_network import ExistingNetwork as ExistingNetwork
     from cdktf_prefect_ecs.aws.flow_repository import FlowRepository as FlowRepository
     from cdktf_prefect_ecs.aws.image_cache import ImageCache as ImageCache
     from cdktf_prefect_ecs.aws.logs import LogGroup as LogGroup
@@ -44,8 +45,13 @@ if TYPE_CHECKING:
     from cdktf_prefect_ecs.spec.prefect_api import PrefectApi as PrefectApi
     from cdktf_prefect_ecs.spec.registry import Registry as Registry
     from cdktf_prefect_ecs.spec.retries import Retries as Retries
+    from cdktf_prefect_ecs.spec.runtime import Runtime as Runtime
+    from cdktf_prefect_ecs.spec.runtime import TaskExtension as TaskExtension
     from cdktf_prefect_ecs.spec.secret import Secret as Secret
     from cdktf_prefect_ecs.spec.timings import Timings as Timings
+    from cdktf_prefect_ecs.spec.warm_window import WarmWindow as WarmWindow
+    from cdktf_prefect_ecs.spec.worker import WorkerOptions as WorkerOptions
+    from cdktf_prefect_ecs.terraform.house_rules import HouseRules as HouseRules
     from cdktf_prefect_ecs.terraform.provider import AwsProvider as AwsProvider
 
 _MODULES = {
@@ -61,10 +67,12 @@ _MODULES = {
     "Ec2": "spec.capacity",
     "Ec2Capacity": "aws.ec2_capacity",
     "EventArchive": "aws.event_archive",
+    "ExistingNetwork": "aws.existing_network",
     "Fargate": "spec.capacity",
     "FargateSpot": "spec.capacity",
     "FlowRepository": "aws.flow_repository",
     "GlobalLimit": "spec.limits",
+    "HouseRules": "terraform.house_rules",
     "ImageCache": "aws.image_cache",
     "InstanceType": "sizing.instances",
     "LogGroup": "aws.logs",
@@ -77,18 +85,22 @@ _MODULES = {
     "Registry": "spec.registry",
     "Retries": "spec.retries",
     "Role": "aws.role",
+    "Runtime": "spec.runtime",
     "Secret": "spec.secret",
     "SecurityGroup": "aws.security_group",
     "SubmissionRetries": "orchestration.prefect_objects",
     "TagLimit": "spec.limits",
     "TaskEvents": "aws.task_events",
+    "TaskExtension": "spec.runtime",
     "TaskSize": "sizing.tasks",
     "Timings": "spec.timings",
     "Topics": "aws.topics",
     "WarmImage": "orchestration.images",
+    "WarmWindow": "spec.warm_window",
     "WorkPool": "orchestration.work_pool",
     "WorkQueue": "spec.pool",
     "Worker": "orchestration.worker",
+    "WorkerOptions": "spec.worker",
 }
 
 if not TYPE_CHECKING:

@@ -7,6 +7,7 @@ from prefect.states import Completed, Running
 
 from cdktf_prefect_ecs import WorkQueue
 from cdktf_prefect_ecs.controller.store import RemovalOverride
+from cdktf_prefect_ecs.doctor.adoption import preflight
 from cdktf_prefect_ecs.errors import OperationError
 from sandbox import runs
 
@@ -47,11 +48,44 @@ def test_another_deployments_pool_is_refused_by_its_owners_name(controller):
         controller.create(controller.pool())
 
 
-def test_adopted_pool_is_managed_but_never_deleted(controller, client):
-    client.create_work_pool(WorkPoolCreate(name=controller.name, type="ecs"))
+THEIR_TEMPLATE = {
+    "job_configuration": {"cluster": "old", "env": "{{ env }}"},
+    "variables": {"properties": {"env": {"type": "object", "default": {"TOKEN": "hunter2"}}}},
+}
+
+
+@pytest.mark.parametrize("paused_by_a_person", [False, True])
+def test_adopted_pool_is_managed_and_then_restored(controller, client, paused_by_a_person):
+    theirs = {"description": "Theirs", "base_job_template": THEIR_TEMPLATE, "is_paused": paused_by_a_person}
+    client.create_work_pool(WorkPoolCreate(name=controller.name, type="ecs", **theirs))
     assert controller.create(controller.pool(adopt=True)) == "updated"
-    assert client.read_work_pool(controller.name).concurrency_limit == 5
-    assert controller.delete(controller.pool(adopt=True)) == "kept, paused"
+    controller.update(controller.pool(adopt=True, limit=6))
+    assert client.read_work_pool(controller.name).concurrency_limit == 6
+    controller.delete(controller.gate())
+    assert controller.delete(controller.pool(adopt=True)) == "restored"
+    after = client.read_work_pool(controller.name)
+    assert (after.model_dump(include=set(theirs)), after.concurrency_limit) == (theirs, None)
+
+
+def test_preflight_says_what_adoption_would_change(controller, client):
+    pool = client.create_work_pool(WorkPoolCreate(name=controller.name, type="ecs", base_job_template=THEIR_TEMPLATE))
+    client.send_worker_heartbeat(pool.name, "old-worker")
+    for name, variables in {
+        "fine": {"cpu": 512, "memory": 1024, "env.A": "b", "vpc_id": None},
+        "large": {"memory": 65_536},
+        "hub": {"image": "python:3.12"},
+        "placed": {"launch_type": "EC2", "task_role_arn": "reports"},
+    }.items():
+        runs.create_deployment(client, name, pool.name, **variables)
+    found = list(preflight(client, pool, controller.pool().job_template["variables"]))
+    assert sorted((each.status, each.message.partition(". ")[0]) for each in found) == [
+        ("fault", "Deployment hub has the image 'python:3.12', which the pool refuses."),
+        ("fault", "Deployment large has the memory 65536, which the pool refuses."),
+        ("fault", "Deployment placed would lose its task role reports."),
+        ("warning", "Deployment placed sets launch_type, which the pool will ignore."),
+        ("warning", f"Other workers poll pool {pool.name}: old-worker"),
+        ("warning", f"Pool {pool.name} will lose its default for env."),
+    ]
 
 
 def test_pool_of_another_type_cannot_be_adopted(controller, client):

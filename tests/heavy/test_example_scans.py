@@ -2,12 +2,14 @@
 
 import json
 import subprocess
+from functools import partial
 
 import pytest
 
 from sandbox.local import DOCKER_HUB_LOGIN, Sandbox
 from sandbox.project import toolchain_environment
 from tests import checkov
+from tests.estate import create_estate
 from tests.synth import stacks
 
 pytestmark = pytest.mark.heavy
@@ -23,7 +25,7 @@ def first_plan(sandbox, folder):
     configuration = json.loads((folder / "cdk.tf.json").read_text(encoding="utf-8"))
     del configuration["terraform"]["backend"]
     (folder / "cdk.tf.json").write_text(json.dumps(configuration), encoding="utf-8")
-    secrets = {"docker_hub": DOCKER_HUB_LOGIN, "ghcr": "a:b", "prefect_auth": "a:b", "slack": "https://example.com"}
+    secrets = {"docker_hub": DOCKER_HUB_LOGIN, "ghcr": "a:b", "prefect_auth": "a:b", "warehouse": "a"}
     variables = {f"TF_VAR_{name}": value for name, value in secrets.items()}
     environment = sandbox.environment | toolchain_environment(folder) | variables
     # The provider's socket goes there, and a socket's path has at most about 100 characters.
@@ -35,7 +37,12 @@ def first_plan(sandbox, folder):
     return folder / "plan.json"
 
 
-@pytest.mark.parametrize("build", stacks.EXAMPLES, ids=lambda build: build.__name__)
+# tests/deployed scans the production stack.
+@pytest.mark.parametrize(
+    "build", [each for each in stacks.EXAMPLES if each is not stacks.production], ids=lambda build: build.__name__
+)
 def test_example_fails_no_check(sandbox, tmp_path, build):
+    if build in (stacks.existing_vpc, stacks.cache_only):
+        build = partial(build, estate=create_estate(sandbox))
     folder = stacks.Configuration(build, tmp_path).folder
     assert checkov.scan(first_plan(sandbox, folder), folder / "cdk.tf.json").failed == set()

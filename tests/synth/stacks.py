@@ -14,8 +14,10 @@ from cdktf_prefect_ecs import (
     Controller,
     Ec2,
     Ec2Capacity,
+    Fargate,
     FlowRepository,
     GlobalLimit,
+    HouseRules,
     ImageCache,
     LogGroup,
     Network,
@@ -25,10 +27,16 @@ from cdktf_prefect_ecs import (
     PrefectLimit,
     Registry,
     Retries,
+    Runtime,
     Secret,
     TaskEvents,
     TaskSize,
+    WorkerOptions,
 )
+from stacks.examples.cache_only import CacheOnlyStack
+from stacks.examples.existing_vpc import Estate, ExistingVpcStack
+from stacks.examples.gpu import GpuStack
+from stacks.examples.trial import TrialStack
 from stacks.private_server import PrivateServerStack
 from stacks.production import ProductionStack
 from stacks.settings import Settings
@@ -38,6 +46,15 @@ CLOUD_URL = "https://api.prefect.cloud/api/accounts/1/workspaces/2"
 DOCKER_HUB = Registry.docker_hub(Secret.from_variable("docker_hub"))
 KEY_ARN = "arn:aws:kms:eu-west-1:111122223333:key/1"
 SECRET_ARN = "arn:aws:secretsmanager:eu-west-1:111122223333:secret:prefect-AbC123"
+ESTATE = Estate(
+    vpc_id="vpc-1",
+    subnet_ids=["subnet-1", "subnet-2"],
+    boundary_arn="arn:aws:iam::111122223333:policy/boundary",
+    reports_role_arn="arn:aws:iam::111122223333:role/reports",
+    warehouse_group_id="sg-1",
+    file_system_id="fs-1",
+    file_system_group_id="sg-2",
+)
 
 
 def new_stack(app):
@@ -86,10 +103,25 @@ def two_on_one_network(app):
 
 
 def every_option(app):
-    hosts = Ec2(["m6i.2xlarge", "m5.2xlarge"], eni_trunking=True)
+    stack, hosts = new_stack(app), Ec2(["m6i.2xlarge", "m5.2xlarge"], eni_trunking=True)
+    elsewhere = AwsProvider(stack, "elsewhere", region="eu-central-1", alias="elsewhere")
+    HouseRules(stack, "rules", tags={"team": "data"}, name_prefix="acme", kms_key_arn=KEY_ARN, provider=elsewhere)
+    runtime = Runtime(
+        secrets={"TOKEN": Secret.from_arn(SECRET_ARN)},
+        deployment_secret_arns=["arn:aws:secretsmanager:eu-west-1:111122223333:secret:flows.v1/*"],
+        security_group_ids=["sg-1"],
+        registry_login=Secret.from_variable("registry"),
+        ecs_exec=True,
+    )
+    worker = WorkerOptions(size=TaskSize(cpu=1024, memory_mib=2048), image="quay.io/team/worker:1", queues=["default"])
     platform(
-        new_stack(app),
-        alerts=Alerts(urgent_emails=["oncall@example.com"], slack_webhook=Secret.from_variable("slack")),
+        stack,
+        network=Network(stack, "network", nat="single", elastic_ips=["eipalloc-1"]),
+        alerts=Alerts(
+            urgent_emails=["oncall@example.com"],
+            urgent_topic_arn="arn:aws:sns:eu-west-1:111122223333:on-call",
+            slack_webhook=Secret.from_variable("slack"),
+        ),
         pools=[
             Pool("mixed", capacity=hosts, retries=Retries(limit=1)),
             Pool(
@@ -98,12 +130,37 @@ def every_option(app):
                 task=TaskSize(cpu=2048, memory_mib=8192, gpus=1),
                 retries=Retries(limit=2),
             ),
-            Pool("never", retries=Retries(limit=0)),
+            Pool(
+                "never",
+                capacity=Fargate(architecture="arm64"),
+                retries=Retries(limit=0),
+                runtime=runtime,
+                worker=worker,
+                adopt=True,
+            ),
         ],
     )
 
 
-EXAMPLES = (every_option, production, cloud_with_remote_state, private_server, parts_alone, two_on_one_network)
+def trial(app):
+    TrialStack(app, "trial", region="eu-west-1", prefect=PrefectApi(url=URL))
+
+
+def gpu(app):
+    GpuStack(app, "gpu", region="eu-west-1", prefect=PrefectApi(url=URL))
+
+
+def existing_vpc(app, estate=ESTATE):
+    ExistingVpcStack(app, "existing", region="eu-west-1", prefect=PrefectApi(url=URL), estate=estate)
+
+
+def cache_only(app, estate=ESTATE):
+    CacheOnlyStack(app, "cache", region="eu-west-1", vpc_id=estate.vpc_id, subnet_ids=estate.subnet_ids)
+
+
+EXAMPLES = (production, private_server, trial, gpu, existing_vpc, cache_only)
+"""Those in `stacks/`."""
+ALL = (*EXAMPLES, every_option, cloud_with_remote_state, parts_alone, two_on_one_network)
 
 
 class Configuration:

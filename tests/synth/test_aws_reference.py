@@ -36,7 +36,7 @@ ON_EVERYTHING = {
     "ec2:DeleteNetworkInterface",
     "ec2:UnassignPrivateIpAddresses",
 }
-examples = pytest.mark.parametrize("build", stacks.EXAMPLES, ids=lambda build: build.__name__)
+examples = pytest.mark.parametrize("build", stacks.ALL, ids=lambda build: build.__name__)
 
 
 def statements(configuration, *, of_type=""):
@@ -83,7 +83,7 @@ def ecs_faults(operation, body):
     return ParamValidator().validate(body, shape).generate_report()
 
 
-@pytest.mark.parametrize("build", [stacks.production, stacks.private_server, stacks.every_option])
+@pytest.mark.parametrize("build", [stacks.production, stacks.private_server, stacks.every_option, stacks.existing_vpc])
 def test_request_bodies_pass_botocores_validation(synthesized, build):
     configuration = synthesized(build)
     workers = configuration.all("aws_ecs_task_definition").values()

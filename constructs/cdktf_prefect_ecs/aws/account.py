@@ -13,7 +13,8 @@ class Account(Component):
         super().__init__(scope, id)
         self.id = DataSource(self, "caller", "aws_caller_identity", {})["account_id"]
         self.region = DataSource(self, "region", "aws_region", {})["region"]
-        self.partition = DataSource(self, "partition", "aws_partition", {})["partition"]
+        partition = DataSource(self, "partition", "aws_partition", {})
+        self.partition, self.partition_expression = partition["partition"], f"{partition.address}.partition"
 
     @classmethod
     def of(cls, scope: Component) -> "Account":

@@ -6,14 +6,15 @@ from typing import Any
 from constructs import Construct
 
 from cdktf_prefect_ecs.aws.cluster import Cluster
-from cdktf_prefect_ecs.aws.network import Network
 from cdktf_prefect_ecs.aws.role import Role
 from cdktf_prefect_ecs.aws.security_group import SecurityGroup
+from cdktf_prefect_ecs.aws.task_network import TaskNetwork
 from cdktf_prefect_ecs.errors import ConfigurationError
 from cdktf_prefect_ecs.sizing.instances import RESERVED_MEMORY_MIB
 from cdktf_prefect_ecs.spec.capacity import Ec2
 from cdktf_prefect_ecs.spec.names import shorten
 from cdktf_prefect_ecs.spec.timings import Timings
+from cdktf_prefect_ecs.spec.warm_window import WarmWindow
 from cdktf_prefect_ecs.terraform.component import Component
 from cdktf_prefect_ecs.terraform.resource import DataSource, Resource
 
@@ -42,7 +43,7 @@ class Ec2Capacity(Component):
         id: str,
         *,
         cluster: Cluster,
-        network: Network,
+        network: TaskNetwork,
         capacity: Ec2,
         name: str | None = None,
         timings: Timings = Timings(),
@@ -55,6 +56,8 @@ class Ec2Capacity(Component):
         self.security_group = SecurityGroup(self, "firewall", name=f"{self.name}-hosts", network=network)
         self.launch_template = self._launch_template(cluster, capacity)
         self.group = self._group(cluster, network, capacity, timings)
+        if capacity.warm_window:
+            self._schedule(capacity.warm_window, otherwise=capacity.min_instances)
         self.provider = Resource(
             self,
             "provider",
@@ -81,7 +84,7 @@ class Ec2Capacity(Component):
         self.provider_name = self.provider["name"]
         cluster.attach(self.provider_name)
 
-    def _instance_role(self, cluster: Cluster, network: Network) -> Role:
+    def _instance_role(self, cluster: Cluster, network: TaskNetwork) -> Role:
         role = Role(self, "role", name=f"{self.name}-instance", service="ec2.amazonaws.com", network=network)
         registration = ["ecs:RegisterContainerInstance", "ecs:DeregisterContainerInstance"]
         reports = ["ecs:SubmitAttachmentStateChanges", "ecs:SubmitContainerStateChange", "ecs:SubmitTaskStateChange"]
@@ -99,10 +102,11 @@ class Ec2Capacity(Component):
             self,
             "profile",
             "aws_iam_instance_profile",
-            {"name": self.role.resource["name"], "role": self.role.resource["name"]},
+            {"name": self.role.resource["name"], "role": self.role.resource["name"], "path": self.rules.role_path},
         )
         # Only the settings: starting the agent from user data can deadlock the boot.
-        settings = [f"{key}={value}" for key, value in {"ECS_CLUSTER": cluster.name, **_AGENT_SETTINGS}.items()]
+        spot = {"ECS_ENABLE_SPOT_INSTANCE_DRAINING": "true"} if capacity.on_demand_percent < 100 else {}
+        settings = [f"{key}={value}" for key, value in {"ECS_CLUSTER": cluster.name, **_AGENT_SETTINGS, **spot}.items()]
         script = "\n".join(["#!/bin/bash", "cat >> /etc/ecs/ecs.config <<'EOF'", *settings, "EOF", ""])
         disk = {
             "volume_type": "gp3",
@@ -134,6 +138,10 @@ class Ec2Capacity(Component):
                     "http_put_response_hop_limit": 1,
                 },
                 "block_device_mappings": [{"device_name": "/dev/xvda", "ebs": disk}],
+                # The group tags its instances, but not their disks.
+                "tag_specifications": [{"resource_type": "volume", "tags": self.rules.tags}]
+                if self.rules.tags
+                else None,
                 "user_data": b64encode(script.encode()).decode(),
             },
         )
@@ -150,18 +158,44 @@ class Ec2Capacity(Component):
 
     def _what_to_launch(self, capacity: Ec2) -> dict[str, Any]:
         id, version = self.launch_template["id"], self.launch_template["latest_version"]
-        if len(capacity.instances) == 1:
+        if len(capacity.instances) == 1 and capacity.on_demand_percent == 100:
             return {"launch_template": {"id": id, "version": version}}
         template = {
             "launch_template_specification": {"launch_template_id": id, "version": version},
             # No weights: managed scaling counts instances.
             "override": [{"instance_type": instance.name} for instance in capacity.instances],
         }
-        return {"mixed_instances_policy": {"launch_template": template}}
+        policy: dict[str, Any] = {"launch_template": template}
+        if capacity.on_demand_percent < 100:
+            policy["instances_distribution"] = {
+                "on_demand_percentage_above_base_capacity": capacity.on_demand_percent,
+                # The cheapest of the types and zones that are least likely to be interrupted.
+                "spot_allocation_strategy": "price-capacity-optimized",
+            }
+        return {"mixed_instances_policy": policy}
 
-    def _group(self, cluster: Cluster, network: Network, capacity: Ec2, timings: Timings) -> Resource:
+    def _schedule(self, window: WarmWindow, *, otherwise: int) -> None:
+        # The schedule owns the minimum now, or a deploy inside the window would lower it.
+        self.group.add_override("lifecycle.ignore_changes", ["min_size"])
+        for id, cron, minimum in (
+            ("warm-up", window.start_cron, window.instances),
+            ("cool-down", window.end_cron, otherwise),
+        ):
+            arguments = {
+                "scheduled_action_name": id,
+                "autoscaling_group_name": self.group["name"],
+                "recurrence": cron,
+                "time_zone": window.time_zone,
+                "min_size": minimum,
+                # Left out, each would be set to 0.
+                "max_size": -1,
+                "desired_capacity": -1,
+            }
+            Resource(self, id, "aws_autoscaling_schedule", arguments)
+
+    def _group(self, cluster: Cluster, network: TaskNetwork, capacity: Ec2, timings: Timings) -> Resource:
         # ECS adds its tag only later, which would leave the warm minimum outside managed scaling.
-        tags = {"AmazonECSManaged": "true", "Name": self.name, CLUSTER_TAG: cluster.name}
+        tags = {**self.rules.tags, "AmazonECSManaged": "true", "Name": self.name, CLUSTER_TAG: cluster.name}
         return Resource(
             self,
             "group",

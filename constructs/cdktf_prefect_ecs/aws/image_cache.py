@@ -10,11 +10,17 @@ from cdktf_prefect_ecs.aws.stored_secret import SecretFormat, StoredSecret
 from cdktf_prefect_ecs.errors import ConfigurationError
 from cdktf_prefect_ecs.spec.images import DOCKER_HUB, Image
 from cdktf_prefect_ecs.spec.names import cache_prefix, require_unique
-from cdktf_prefect_ecs.spec.registry import CACHE_NAMES, LOGIN_SECRET_PREFIX, Registry, untagged_expiry_policy
+from cdktf_prefect_ecs.spec.registry import (
+    CACHE_NAMES,
+    LOGIN_SECRET_PREFIX,
+    NO_CACHE_THERE,
+    Registry,
+    untagged_expiry_policy,
+)
 from cdktf_prefect_ecs.spec.text import is_unresolved
 from cdktf_prefect_ecs.terraform.component import Component
 from cdktf_prefect_ecs.terraform.resource import Resource
-from cdktf_prefect_ecs.terraform.values import json_document
+from cdktf_prefect_ecs.terraform.values import check, json_document
 
 PULL_ACTIONS = ("ecr:BatchCheckLayerAvailability", "ecr:BatchGetImage", "ecr:GetDownloadUrlForLayer")
 # The managed execution policy has neither, so with it every first pull fails.
@@ -119,6 +125,9 @@ class ImageCache(Component):
                 "lifecycle_policy": json_document(untagged_expiry_policy()),
             },
         )
+        # The region may be another provider's, or known only now.
+        is_commercial = check(f'{self._account.partition_expression} == "aws"', NO_CACHE_THERE)
+        template.add_override("lifecycle.precondition", [is_commercial])
         Resource(
             self,
             f"{short_name}-rule",

@@ -5,7 +5,7 @@ from typing import Any
 from constructs import Construct
 
 from cdktf_prefect_ecs.aws.account import Account
-from cdktf_prefect_ecs.aws.key import create_key, grant_key_use
+from cdktf_prefect_ecs.aws.key import Key
 from cdktf_prefect_ecs.aws.policy import statement
 from cdktf_prefect_ecs.aws.role import Role
 from cdktf_prefect_ecs.errors import ConfigurationError
@@ -23,8 +23,9 @@ class LogKey(Component):
         super().__init__(scope, id)
         account = Account.of(self)
         logs = {"Service": f"logs.{account.region}.amazonaws.com"}
-        self.resource = create_key(
+        key = Key(
             self,
+            "key",
             "Log groups of cdktf-prefect-ecs",
             # This call carries no encryption context.
             statement(["kms:DescribeKey"], ["*"], principal=logs),
@@ -35,9 +36,10 @@ class LogKey(Component):
                 condition={"ArnLike": {"kms:EncryptionContext:aws:logs:arn": account.arn("logs", "log-group:*")}},
             ),
         )
+        self.arn = key.arn
 
     def grant_use(self, role: Role, actions: list[str]) -> None:
-        grant_key_use(role, self.resource["arn"], actions, through="logs")
+        role.allow_key(self.arn, actions, through="logs")
 
 
 class LogGroup(Component):
@@ -55,7 +57,7 @@ class LogGroup(Component):
             self,
             "group",
             "aws_cloudwatch_log_group",
-            {"name": name, "retention_in_days": retention_days, "kms_key_id": key.resource["arn"]},
+            {"name": name, "retention_in_days": retention_days, "kms_key_id": key.arn},
         )
         self.name = self.resource["name"]
         self.arn = self.resource["arn"]

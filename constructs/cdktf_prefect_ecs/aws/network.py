@@ -1,29 +1,27 @@
 """A private network for tasks."""
 
 from collections.abc import Sequence
-from typing import Any, Literal, get_args
+from typing import Literal, get_args
 
 from constructs import Construct
 
 from cdktf_prefect_ecs.aws.account import Account
-from cdktf_prefect_ecs.aws.endpoints import GATEWAY_SERVICES, endpoints_for
+from cdktf_prefect_ecs.aws.endpoints import GATEWAY_SERVICES
 from cdktf_prefect_ecs.aws.logs import DEFAULT_RETENTION_DAYS, LogGroup
 from cdktf_prefect_ecs.aws.role import Role
+from cdktf_prefect_ecs.aws.task_network import ANYWHERE, UNUSABLE_ZONE_IDS, TaskNetwork
 from cdktf_prefect_ecs.errors import ConfigurationError
 from cdktf_prefect_ecs.sizing.addresses import plan_subnets, require_room
 from cdktf_prefect_ecs.sizing.numbers import require_whole_number
 from cdktf_prefect_ecs.spec.names import require_unique
-from cdktf_prefect_ecs.terraform.component import Component
+from cdktf_prefect_ecs.spec.text import require_each
 from cdktf_prefect_ecs.terraform.resource import DataSource, Resource
+from cdktf_prefect_ecs.terraform.values import check
 
 Nat = Literal["per_zone", "single", "none"]
 
-ANYWHERE = "0.0.0.0/0"
-# Old zones that Fargate or the VPC endpoints leave out.
-_UNUSABLE_ZONE_IDS = ("apne1-az3", "use1-az3", "usw1-az2")
 
-
-class Network(Component):
+class Network(TaskNetwork):
     """A VPC with a private subnet in each zone, and endpoints for the services that its roles use.
 
     Args:
@@ -31,6 +29,8 @@ class Network(Component):
         zones: 2 or 3, or the zones' names.
         nat: `per_zone` survives the loss of a zone, `single` costs less, and `none` leaves no way to the
             internet, so Prefect must be private and every image cached.
+        interface_endpoints: Without them, calls to AWS and image pulls go through the NAT.
+        elastic_ips: The allocation ids of addresses of your own, one for each NAT gateway. They outlive `destroy`.
         name: For AWS resources. Without one, it comes from the construct's path.
     """
 
@@ -42,6 +42,8 @@ class Network(Component):
         cidr: str = "10.0.0.0/16",
         zones: int | Sequence[str] = 3,
         nat: Nat = "per_zone",
+        interface_endpoints: bool = True,
+        elastic_ips: Sequence[str] = (),
         name: str | None = None,
         log_retention_days: int = DEFAULT_RETENTION_DAYS,
     ) -> None:
@@ -50,12 +52,19 @@ class Network(Component):
             raise ConfigurationError(f"Network nat is {nat!r}. Use 'per_zone', 'single' or 'none'.")
         self.name = self.resolve_name(name)
         self.has_internet = nat != "none"
+        if not (interface_endpoints or self.has_internet):
+            raise ConfigurationError("With nat='none', only endpoints reach AWS. Leave interface_endpoints on.")
+        self._has_interface_endpoints = interface_endpoints
         self._zones = self._choose_zones(zones)
+        gateways = {"per_zone": len(self._zones), "single": 1, "none": 0}[nat]
+        require_each("Network elastic_ips", elastic_ips, r"eipalloc-[0-9a-f]+", "eipalloc-0123456789abcdef0")
+        require_unique("Elastic IP", elastic_ips)
+        if elastic_ips and len(elastic_ips) != gateways:
+            raise ConfigurationError(
+                f"Network has {len(elastic_ips)} elastic_ips for {gateways} NAT gateways. Give one each, or none."
+            )
         self._plan = plan_subnets(cidr, len(self._zones))
-        self._demand: dict[str, int] = {}
         self.cidr = str(self._plan.vpc)
-        self.endpoints: dict[str, Resource] = {}
-        self.egress_addresses: list[str] = []
 
         # An endpoint's private DNS needs both attributes.
         dns = {"enable_dns_support": True, "enable_dns_hostnames": True}
@@ -65,77 +74,34 @@ class Network(Component):
         self._in_vpc("default-group", "aws_default_security_group")
 
         self.route_tables = [self._in_vpc(f"private-{i}-routes", "aws_route_table") for i in range(len(self._zones))]
+        self.route_table_ids = [table["id"] for table in self.route_tables]
         self.subnets = [
             self._subnet(f"private-{i}", str(block), self._zones[i], self.route_tables[i])
             for i, block in enumerate(self._plan.private)
         ]
         self.subnet_ids = [subnet["id"] for subnet in self.subnets]
         if self.has_internet:
-            self._add_nat(gateways=len(self._zones) if nat == "per_zone" else 1)
-        self._endpoint_group: Resource | None = None
+            self._add_nat(gateways, elastic_ips)
         self.add_endpoint("s3")
         self._add_flow_logs(log_retention_days)
 
-    def route_to(self, actions: Sequence[str]) -> None:
-        """Make sure that the private subnets reach the services behind these IAM actions."""
-        for action in actions:
-            services = endpoints_for(action)
-            if services is None and not self.has_internet:
-                raise ConfigurationError(
-                    f"Network {self.name!r} has no NAT, and the endpoint behind {action!r} is not known. Call "
-                    "network.add_endpoint(SERVICE) and grant with called_directly=False, or add a NAT."
-                )
-            for service in services or ():
-                self.add_endpoint(service)
+    @classmethod
+    def for_trial(cls, scope: Construct, id: str, *, cidr: str = "10.0.0.0/16") -> "Network":
+        """The least that works: two zones, one NAT gateway, and no endpoint that costs money."""
+        return cls(scope, id, cidr=cidr, zones=2, nat="single", interface_endpoints=False)
 
-    def add_endpoint(self, service: str) -> Resource:
-        """Add the endpoint for a service such as `ecr.api`, unless it is there already."""
-        if service in self.endpoints:
-            return self.endpoints[service]
-        kind: dict[str, Any]
-        if service in GATEWAY_SERVICES:
-            kind = {"vpc_endpoint_type": "Gateway", "route_table_ids": [table["id"] for table in self.route_tables]}
-        else:
-            self.reserve_addresses("endpoints", len(self.subnets))
-            kind = {
-                "vpc_endpoint_type": "Interface",
-                "private_dns_enabled": True,
-                "subnet_ids": self.subnet_ids,
-                "security_group_ids": [self.endpoint_group_id],
-            }
-        self.endpoints[service] = self._in_vpc(
-            f"endpoint-{service.replace('.', '-')}",
-            "aws_vpc_endpoint",
-            service_name=f"com.amazonaws.{Account.of(self).region}.{service}",
-            **kind,
-        )
-        return self.endpoints[service]
+    def way_to_endpoints(self) -> dict[str, str] | None:
+        return {"referenced_security_group_id": self.endpoint_group_id} if self._has_interface_endpoints else None
 
-    def reserve_addresses(self, user: str, count: int) -> None:
-        """Count addresses that `user` takes at full load, and refuse once the subnets cannot hold the sum."""
-        self._demand[user] = self._demand.get(user, 0) + count
+    def way_to_gateway(self, service: str) -> dict[str, str]:
+        return {"prefix_list_id": self.add_endpoint(service)["prefix_list_id"]}
+
+    def _reach(self, service: str) -> None:
+        if self._has_interface_endpoints or service in GATEWAY_SERVICES:
+            self.add_endpoint(service)
+
+    def _require_room(self) -> None:
         require_room(self._plan, self._demand)
-
-    @property
-    def endpoint_group_id(self) -> str:
-        """The security group of the interface endpoints."""
-        if self._endpoint_group is None:
-            self._endpoint_group = self._in_vpc(
-                "endpoints", "aws_security_group", name_prefix=f"{self.name}-endpoints-", description="VPC endpoints"
-            )
-            Resource(
-                self,
-                "endpoints-https",
-                "aws_vpc_security_group_ingress_rule",
-                {
-                    "security_group_id": self._endpoint_group["id"],
-                    # Private DNS sends the whole VPC here, so a narrower rule would cut off neighbours.
-                    "description": "HTTPS from the VPC",
-                    "cidr_ipv4": self.cidr,
-                    **tcp_port(443),
-                },
-            )
-        return self._endpoint_group["id"]
 
     def _choose_zones(self, zones: int | Sequence[str]) -> list[str]:
         if isinstance(zones, Sequence) and not isinstance(zones, str):
@@ -144,25 +110,22 @@ class Network(Component):
             return list(zones)
         require_whole_number("Network zones", zones, minimum=2, maximum=3)
         count = int(zones)
-        enough = {
-            "condition": f"${{length(self.names) >= {count}}}",
-            "error_message": f"This region has fewer than {count} zones that run Fargate. Pass zones=2 to Network.",
-        }
+        enough = check(
+            f"length(self.names) >= {count}",
+            f"This region has fewer than {count} zones that run Fargate. Pass zones=2 to Network.",
+        )
         # No filter on state: a zone that is impaired today must not cost us its subnet.
         found = DataSource(
             self,
             "zones",
             "aws_availability_zones",
             {
-                "exclude_zone_ids": list(_UNUSABLE_ZONE_IDS),
+                "exclude_zone_ids": list(UNUSABLE_ZONE_IDS),
                 "filter": [{"name": "opt-in-status", "values": ["opt-in-not-required"]}],
             },
         )
         found.add_override("lifecycle.postcondition", [enough])
         return [found[f"names[{index}]"] for index in range(count)]
-
-    def _in_vpc(self, id: str, type: str, **arguments: Any) -> Resource:
-        return Resource(self, id, type, {"vpc_id": self.vpc_id, "tags": {"Name": f"{self.name}-{id}"}, **arguments})
 
     def _subnet(self, id: str, block: str, zone: str, routes: Resource) -> Resource:
         subnet = self._in_vpc(id, "aws_subnet", cidr_block=block, availability_zone=zone, map_public_ip_on_launch=False)
@@ -170,7 +133,7 @@ class Network(Component):
         Resource(self, f"{id}-association", "aws_route_table_association", association)
         return subnet
 
-    def _add_nat(self, *, gateways: int) -> None:
+    def _add_nat(self, gateways: int, elastic_ips: Sequence[str]) -> None:
         internet = self._in_vpc("internet", "aws_internet_gateway")
         public_routes = self._in_vpc("public-routes", "aws_route_table")
         way_out = self._default_route("public", public_routes, gateway_id=internet["id"])
@@ -178,7 +141,11 @@ class Network(Component):
         for i in range(gateways):
             subnet = self._subnet(f"public-{i}", str(self._plan.public[i]), self._zones[i], public_routes)
             tags = {"Name": f"{self.name}-nat-{i}"}
-            address = Resource(self, f"egress-{i}", "aws_eip", {"domain": "vpc", "tags": tags}, after=[internet])
+            address = (
+                DataSource(self, f"egress-{i}", "aws_eip", {"id": elastic_ips[i]})
+                if elastic_ips
+                else Resource(self, f"egress-{i}", "aws_eip", {"domain": "vpc", "tags": tags}, after=[internet])
+            )
             arguments = {"allocation_id": address["id"], "subnet_id": subnet["id"], "tags": tags}
             nats.append(Resource(self, f"nat-{i}", "aws_nat_gateway", arguments, after=[way_out]))
             self.egress_addresses.append(address["public_ip"])
@@ -215,7 +182,3 @@ class Network(Component):
             },
             after=[role],
         )
-
-
-def tcp_port(port: int) -> dict[str, Any]:
-    return {"ip_protocol": "tcp", "from_port": port, "to_port": port}

@@ -1,6 +1,6 @@
 """IAM roles whose grants also open the way to the service."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
 from constructs import Construct
@@ -9,6 +9,8 @@ from cdktf_prefect_ecs.aws.account import Account
 from cdktf_prefect_ecs.aws.policy import Condition, policy_document, statement
 from cdktf_prefect_ecs.errors import ConfigurationError
 from cdktf_prefect_ecs.spec.names import shorten
+from cdktf_prefect_ecs.spec.secret import Secret
+from cdktf_prefect_ecs.spec.text import require_form
 from cdktf_prefect_ecs.terraform.component import Component
 from cdktf_prefect_ecs.terraform.resource import Resource
 
@@ -56,8 +58,13 @@ class Role(Component):
             self,
             "role",
             "aws_iam_role",
-            # Role names are global, and a stable one can be named in other accounts' policies.
-            {"name": f"{shorten(name, _MAX_NAME)}-{account.region}", "assume_role_policy": policy_document(trust)},
+            {
+                # Role names are global, and a stable one can be named in other accounts' policies.
+                "name": f"{shorten(name, _MAX_NAME)}-{account.region}",
+                "path": self.rules.role_path,
+                "permissions_boundary": self.rules.permissions_boundary,
+                "assume_role_policy": policy_document(trust),
+            },
         )
         self.arn = self.resource["arn"]
 
@@ -73,14 +80,42 @@ class Role(Component):
         for label, values in (("actions", actions), ("resources", resources)):
             if isinstance(values, str) or not values:
                 raise ConfigurationError(f"Role.allow got {label}={values!r}. Pass a list that is not empty.")
-        if self._network and called_directly:
-            self._network.route_to(actions)
+        self.add_statement(statement(actions, resources, condition=condition), called_directly=called_directly)
+
+    def add_statement(self, grant: Mapping[str, Any], *, called_directly: bool = True) -> None:
+        """Add any statement, written as IAM takes it."""
+        if grant.get("Effect") not in ("Allow", "Deny") or not {"Action", "NotAction"} & set(grant):
+            raise ConfigurationError(
+                f"Role.add_statement got {grant!r}. Pass one statement, with an Effect, an Action and a Resource."
+            )
+        if self._network and called_directly and grant["Effect"] == "Allow":
+            actions = grant.get("Action", "*")
+            self._network.route_to([actions] if isinstance(actions, str) else actions)
         if not self._statements:
             arguments = {"name": "grants", "role": self.resource["name"], "policy": self._document}
             Resource(self, "policy", "aws_iam_role_policy", arguments)
-        grant = statement(actions, resources, condition=condition)
         if grant not in self._statements:
-            self._statements.append(grant)
+            self._statements.append(dict(grant))
+
+    def allow_bucket(self, bucket: str, *, prefix: str = "", write: bool = False) -> None:
+        """Let it list and read an S3 bucket's objects under a prefix, and with `write` also change them."""
+        require_form("A bucket's name", bucket, r"[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]", "lake")
+        require_form("A bucket's prefix", prefix, r"(?!/)[^*?$]*", "raw/")
+        arn = f"arn:{Account.of(self).partition}:s3:::{bucket}"
+        self.allow(["s3:ListBucket"], [arn], condition={"StringLike": {"s3:prefix": f"{prefix}*"}} if prefix else None)
+        changes = ["s3:AbortMultipartUpload", "s3:DeleteObject", "s3:PutObject"] if write else []
+        self.allow(["s3:GetObject", *changes], [f"{arn}/{prefix}*"])
+
+    def allow_secret(self, arn: str, *, kms_key_arn: str | None = None) -> None:
+        """Let it read a secret, given its complete ARN, and its key if that is a customer managed one."""
+        self.allow(["secretsmanager:GetSecretValue"], [str(Secret.from_arn(arn).arn)])
+        if kms_key_arn:
+            self.allow_key(kms_key_arn, ["kms:Decrypt"], through="secretsmanager")
+
+    def allow_key(self, arn: str, actions: Sequence[str], *, through: str) -> None:
+        """Whoever uses encrypted data needs its key too, but only through the service that holds the data."""
+        condition = {"StringEquals": {"kms:ViaService": f"{through}.{Account.of(self).region}.amazonaws.com"}}
+        self.allow(actions, [arn], condition=condition, called_directly=False)
 
     def _claim(self, name: str) -> None:
         taken: set[str] = self.once_per_stack("role-names", lambda *_: set())

@@ -5,10 +5,11 @@ from ipaddress import IPv4Network
 
 from constructs import Construct
 
-from cdktf_prefect_ecs.aws.network import ANYWHERE, Network, tcp_port
+from cdktf_prefect_ecs.aws.task_network import ANYWHERE, TaskNetwork, tcp_port
 from cdktf_prefect_ecs.errors import ConfigurationError
 from cdktf_prefect_ecs.sizing.numbers import require_whole_number
 from cdktf_prefect_ecs.spec.names import shorten
+from cdktf_prefect_ecs.spec.text import is_unresolved, require_form
 from cdktf_prefect_ecs.terraform.component import Component
 from cdktf_prefect_ecs.terraform.resource import Dependency, Resource
 
@@ -17,10 +18,10 @@ class SecurityGroup(Component):
     """Lets nothing in. Lets HTTPS out to the endpoints, to S3 and, where there is a NAT, to the internet."""
 
     def __init__(
-        self, scope: Construct, id: str, *, name: str, network: Network, after: Iterable[Dependency] = ()
+        self, scope: Construct, id: str, *, name: str, network: TaskNetwork, after: Iterable[Dependency] = ()
     ) -> None:
         super().__init__(scope, id)
-        self._network = network
+        self._network, self._name = network, name
         self._rules: set[str] = set()
         self.resource = Resource(
             self,
@@ -35,13 +36,17 @@ class SecurityGroup(Component):
             after=after,
         )
         self.id = self.resource["id"]
-        self._allow("endpoints", 443, referenced_security_group_id=network.endpoint_group_id)
+        if destination := network.way_to_endpoints():
+            self._allow("endpoints", 443, **destination)
         self.allow_to_gateway("s3")
         if network.has_internet:
             self.allow_outbound(443)
 
     def allow_outbound(self, port: int, cidr: str = ANYWHERE) -> None:
         require_whole_number("An outbound port", port, minimum=1, maximum=65_535)
+        if cidr == self._network.cidr and is_unresolved(cidr):
+            self._allow("vpc", port, cidr_ipv4=cidr)
+            return
         try:
             block = str(IPv4Network(cidr))
         except ValueError as error:
@@ -50,8 +55,24 @@ class SecurityGroup(Component):
         self._allow(label, port, cidr_ipv4=block)
 
     def allow_to_gateway(self, service: str) -> None:
-        # A gateway endpoint keeps the service's public addresses, so the VPC's range does not cover it.
-        self._allow(service, 443, prefix_list_id=self._network.add_endpoint(service)["prefix_list_id"])
+        if destination := self._network.way_to_gateway(service):
+            self._allow(service, 443, **destination)
+
+    def connect_to(self, name: str, *, group_id: str, port: int) -> None:
+        """Open the way to another group, such as a database's, at both ends. `name` is part of the rules' ids.
+
+        Terraform would remove the far rule if that group lists its own rules inline.
+        """
+        require_form("The name of a connection", name, r"[a-z0-9][a-z0-9-]{0,39}", "warehouse")
+        require_form("A security group's id", group_id, r"sg-[0-9a-f]+", "sg-0123456789abcdef0")
+        require_whole_number("An outbound port", port, minimum=1, maximum=65_535)
+        if f"to-{name}-{port}" in self._rules:
+            raise ConfigurationError(f"This group has a rule named {name!r} for port {port}. Use another name.")
+        self._allow(name, port, referenced_security_group_id=group_id)
+        far_end = {"security_group_id": group_id, "referenced_security_group_id": self.id, **tcp_port(port)}
+        Resource(
+            self, f"into-{name}-{port}", "aws_vpc_security_group_ingress_rule", {**far_end, "description": self._name}
+        )
 
     def _allow(self, label: str, port: int, **destination: str) -> None:
         id = f"to-{label}-{port}"

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 from constructs import Construct
 
-from cdktf_prefect_ecs.aws.key import grant_key_use
 from cdktf_prefect_ecs.aws.role import Role
 from cdktf_prefect_ecs.spec.secret import Secret
 from cdktf_prefect_ecs.spec.waivers import Waiver
@@ -60,6 +59,4 @@ class StoredSecret(Component):
         return f"{self.arn}:::{self.version_id}" if self.version_id else self.arn
 
     def grant_read(self, role: Role) -> None:
-        role.allow(["secretsmanager:GetSecretValue"], [self.arn])
-        if self._key_arn:
-            grant_key_use(role, self._key_arn, ["kms:Decrypt"], through="secretsmanager")
+        role.allow_secret(self.arn, kms_key_arn=self._key_arn)

@@ -2,10 +2,11 @@
 
 import hashlib
 from collections.abc import Sequence
+from functools import cached_property
 
 from constructs import Construct
 
-from cdktf_prefect_ecs.aws.key import create_key
+from cdktf_prefect_ecs.aws.key import Key
 from cdktf_prefect_ecs.aws.policy import statement
 from cdktf_prefect_ecs.spec.alerts import Alerts
 from cdktf_prefect_ecs.terraform.component import Component
@@ -13,24 +14,33 @@ from cdktf_prefect_ecs.terraform.resource import Resource
 
 
 class Topics(Component):
-    """`urgent` is for what needs a person now, and `notices` for the rest."""
+    """`urgent_arn` is for what needs a person now, and `notice_arn` for the rest."""
 
     def __init__(self, scope: Construct, id: str, *, name: str, alerts: Alerts = Alerts()) -> None:
         super().__init__(scope, id)
-        # CloudWatch cannot publish to a topic under the aws/sns key.
-        alarms = statement(
-            ["kms:Decrypt", "kms:GenerateDataKey*"], ["*"], principal={"Service": "cloudwatch.amazonaws.com"}
-        )
-        self.key = create_key(self, f"Alarms of {name}", alarms)
-        self.urgent = self._topic("urgent", name, alerts.urgent_emails)
-        self.notices = self._topic("notices", name, alerts.notice_emails)
+        self._name = name
+        self.made: dict[str, Resource] = {}
+        """Of the topics `urgent` and `notices`, those that are not your own."""
+        self.urgent_arn = self._topic("urgent", alerts.urgent_topic_arn, alerts.urgent_emails)
+        self.notice_arn = self._topic("notices", alerts.notice_topic_arn, alerts.notice_emails)
 
-    def _topic(self, id: str, name: str, emails: Sequence[str]) -> Resource:
-        # A topic's default policy admits this account's alarms.
-        topic = Resource(self, id, "aws_sns_topic", {"name": f"{name}-{id}", "kms_master_key_id": self.key["arn"]})
+    @cached_property
+    def key(self) -> Key:
+        # CloudWatch cannot publish to a topic under the aws/sns key.
+        actions = ["kms:Decrypt", "kms:GenerateDataKey*"]
+        alarms = statement(actions, ["*"], principal={"Service": "cloudwatch.amazonaws.com"})
+        return Key(self, "key", f"Alarms of {self._name}", alarms)
+
+    def _topic(self, id: str, arn: str | None, emails: Sequence[str]) -> str:
+        if arn is None:
+            # A topic's default policy admits this account's alarms.
+            self.made[id] = Resource(
+                self, id, "aws_sns_topic", {"name": f"{self._name}-{id}", "kms_master_key_id": self.key.arn}
+            )
+            arn = self.made[id]["arn"]
         for email in emails:
-            arguments = {"topic_arn": topic["arn"], "protocol": "email", "endpoint": email}
+            arguments = {"topic_arn": arn, "protocol": "email", "endpoint": email}
             Resource(
                 self, f"{id}-{hashlib.sha256(email.encode()).hexdigest()[:8]}", "aws_sns_topic_subscription", arguments
             )
-        return topic
+        return arn

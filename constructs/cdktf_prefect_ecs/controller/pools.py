@@ -15,6 +15,8 @@ from cdktf_prefect_ecs.errors import OperationError
 from cdktf_prefect_ecs.spec.job_template import without_subnets
 from cdktf_prefect_ecs.spec.requests import DesiredPool
 
+_RESTORED = {"base_job_template", "concurrency_limit", "description"}
+
 
 def apply(workspace: Workspace, desired: DesiredPool) -> str:
     pool = _read(workspace, desired.name)
@@ -45,8 +47,13 @@ def set_capacity(workspace: Workspace, desired: DesiredPool, capacity: int, *, a
 
 
 def remove(workspace: Workspace, desired: DesiredPool) -> str:
-    if _read_ours(workspace, desired.name) is None:
+    if (pool := _read_ours(workspace, desired.name)) is None:
         return "already gone"
+    if desired.adopt and (before := workspace.recall("before_adoption")):
+        # Its old workers can go on, unless a person paused it.
+        is_paused = pool.is_paused and not Description.parse(pool.description).paused_by_us
+        workspace.client.update_work_pool(desired.name, WorkPoolUpdate(**before, is_paused=is_paused))
+        return "restored"
     # Deleting a pool would leave its deployments without a queue, and their schedules silently dead.
     if desired.adopt or is_in_use(workspace.client, desired.name):
         pause(workspace, desired.name)
@@ -84,6 +91,8 @@ def _update(workspace: Workspace, desired: DesiredPool, pool: WorkPool) -> str:
             f"The work pool {desired.name!r} has type {pool.type!r}, and Prefect cannot change a pool's type. "
             "Choose another name, then deploy again."
         )
+    if not _is_ours(workspace, pool):
+        workspace.remember(before_adoption=pool.model_dump(mode="json", include=_RESTORED))
     wanted = {
         "description": str(Description(desired.description, workspace.owner, found.paused_by_us and pool.is_paused)),
         "base_job_template": without_subnets(desired.job_template, workspace.recall("avoided_subnets") or []),

@@ -21,7 +21,7 @@ from cdktf_prefect_ecs.controller.verdicts import Case, End, FinishCancelling, H
 from cdktf_prefect_ecs.controller.watched_pool import WatchedPool, now
 from cdktf_prefect_ecs.failures.classify import Finding, classify_message
 from cdktf_prefect_ecs.spec.alerts import Metric
-from cdktf_prefect_ecs.spec.job_template import CONTAINER_NAME
+from cdktf_prefect_ecs.spec.names import CONTAINER_NAME
 from cdktf_prefect_ecs.spec.retries import EXHAUSTED, HELD, HELD_AFTER_STOP, RETRY, hold_automation, release_automation
 
 _MESSAGE_LENGTH, _LOCK_SECONDS = 2000, 120

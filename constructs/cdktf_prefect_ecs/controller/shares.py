@@ -6,7 +6,6 @@ from fractions import Fraction
 from cdktf_prefect_ecs.controller.clients import Clients
 from cdktf_prefect_ecs.controller.watched_pool import WatchedPool
 from cdktf_prefect_ecs.sizing.limits import Claim, fair_shares
-from cdktf_prefect_ecs.sizing.tasks import WORKER_SIZE
 from cdktf_prefect_ecs.spec.quotas import FARGATE_QUOTAS, WORKERS_A_POOL
 from cdktf_prefect_ecs.spec.requests import Watch
 
@@ -22,7 +21,7 @@ def by_quota(aws: Clients, pools: Sequence[WatchedPool]) -> dict[str, int]:
             if provider in (weights := pool.watch.provider_weights)
         }
         if claims:
-            workers = len(pools) * WORKERS_A_POOL * WORKER_SIZE.cpu if provider == "FARGATE" else 0
+            workers = WORKERS_A_POOL * sum(pool.watch.worker_cpu for pool in pools) if provider == "FARGATE" else 0
             for name, share in fair_shares(Fraction(vcpu_quota(aws, code) * 1024 - workers), claims).items():
                 limits[name] = min(share, limits.get(name, share))
     return limits

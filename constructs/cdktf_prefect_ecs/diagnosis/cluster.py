@@ -11,8 +11,7 @@ from cdktf_prefect_ecs.controller.clients import Clients
 from cdktf_prefect_ecs.controller.task_log import last_log_lines
 from cdktf_prefect_ecs.controller.tasks import Task, describe_tasks
 from cdktf_prefect_ecs.errors import OperationError
-from cdktf_prefect_ecs.spec.job_template import CONTAINER_NAME
-from cdktf_prefect_ecs.spec.names import archive_log_group
+from cdktf_prefect_ecs.spec.names import CONTAINER_NAME, archive_log_group
 
 _SERVICES_AT_ONCE = 10
 

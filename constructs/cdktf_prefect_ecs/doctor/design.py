@@ -58,6 +58,8 @@ class Design:
     records: list[tuple[Request, Record]] = field(default_factory=list)
     planned: list[Json] = field(default_factory=list)
     """Each synthesized pool's figures."""
+    to_adopt: dict[str, str] = field(default_factory=dict)
+    """The schema, as JSON, of each pool that the next deploy may take over."""
 
     @property
     def aws(self) -> Clients:
@@ -136,7 +138,7 @@ class Design:
 
 
 def load_design(access: Access, name: str | None, outdir: Path) -> Design:
-    planned, aws = _synthesized(outdir), access.aws()
+    planned, aws = _synthesized(outdir, "vcpus"), access.aws()
     name = require_deployment_name(name) if name else _only(list(planned) or _deployed_names(aws), aws, outdir)
     store = Store(aws.dynamodb, name)
     try:
@@ -144,6 +146,8 @@ def load_design(access: Access, name: str | None, outdir: Path) -> Design:
     except aws.dynamodb.exceptions.ResourceNotFoundException:
         records = []
     design = Design(name, access, [(parse_request(r.request), r) for r in records if r.request], planned.get(name, []))
+    adopting = {each["pool"]: each["adopted_with"] for each in _synthesized(outdir, "adopted_with").get(name, [])}
+    design.to_adopt = {pool: adopting[pool] for pool in adopting.keys() - {each.name for each in design.pools}}
     if not (design.is_deployed or design.planned):
         raise OperationError(
             f"There is no deployment named {name!r} in {aws.region}, and none in {outdir}. Check the name, region and "
@@ -169,7 +173,8 @@ def _deployed_names(aws: Clients) -> list[str]:
     return [name for arn in arns if controller_name(name := arn.rpartition("/")[2]) in tables]
 
 
-def _synthesized(outdir: Path) -> dict[str, list[Json]]:
+def _synthesized(outdir: Path, figure: str) -> dict[str, list[Json]]:
+    """By deployment, what its pools say in each `terraform_data` that has this figure."""
     planned: dict[str, list[Json]] = defaultdict(list)
     for stack in sorted(outdir.glob("stacks/*/cdk.tf.json")):
         try:
@@ -178,6 +183,6 @@ def _synthesized(outdir: Path) -> dict[str, list[Json]]:
             raise ConfigurationError(f"{stack} is not JSON. Run `cdktf synth` again.") from None
         for resource in resources.get("terraform_data", {}).values():
             figures = resource.get("input")
-            if isinstance(figures, dict) and {"deployment", "pool", "vcpus"} <= set(figures):
+            if isinstance(figures, dict) and {"deployment", "pool", figure} <= set(figures):
                 planned[figures["deployment"]].append(figures)
     return dict(planned)

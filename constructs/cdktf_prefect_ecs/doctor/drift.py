@@ -33,7 +33,7 @@ def controller(design: Design) -> Iterator[Result]:
 def pool_names(design: Design) -> Iterator[Result]:
     """Before a deploy."""
     existing = {pool.name: pool for pool in every(design.prefect.read_work_pools)}
-    for name in (figures["pool"] for figures in design.planned):
+    for name in (figures["pool"] for figures in design.planned if figures["pool"] not in design.to_adopt):
         owner = Description.parse(existing[name].description).owner if name in existing else None
         if name in existing and not (owner or "").endswith(f"/{design.aws.region}/{design.name}"):
             yield warning(

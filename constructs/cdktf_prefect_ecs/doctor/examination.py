@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 
 from cdktf_prefect_ecs.diagnosis.access import FAILED_READS, code_of, prefect_errors, why_unread
 from cdktf_prefect_ecs.doctor import account, compute, drift, flows, images
+from cdktf_prefect_ecs.doctor.adoption import adoptions
 from cdktf_prefect_ecs.doctor.canary import canaries
 from cdktf_prefect_ecs.doctor.design import Design
 from cdktf_prefect_ecs.doctor.results import REDEPLOY, Result, fault
@@ -37,7 +38,8 @@ _AFTER: dict[str, Check] = {
 
 
 def examine(design: Design) -> Iterator[tuple[str, Result]]:
-    for name, check in (_ALWAYS | (_AFTER if design.is_deployed else _BEFORE)).items():
+    adopting: dict[str, Check] = {"Adoption": adoptions} if design.to_adopt else {}
+    for name, check in (_ALWAYS | (_AFTER if design.is_deployed else _BEFORE) | adopting).items():
         results = list(_guarded(check(design)))
         yield from ((name, result) for result in [each for each in results if each.status != "ok"] or results)
 

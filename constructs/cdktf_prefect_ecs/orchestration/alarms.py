@@ -45,7 +45,7 @@ class Alarms(Component):
             settings[name] = {
                 "alarm_name": f"{controller.name}-{name}",
                 "alarm_description": alarm.advice,
-                "alarm_actions": [(topics.urgent if alarm.urgent else topics.notices)["arn"]],
+                "alarm_actions": [topics.urgent_arn if alarm.urgent else topics.notice_arn],
                 "namespace": NAMESPACE,
                 "metric_name": str(alarm.metric),
                 "dimensions": {"Deployment": controller.name},

@@ -6,13 +6,13 @@ from dataclasses import asdict
 from constructs import Construct
 
 from cdktf_prefect_ecs.aws.account import Account
-from cdktf_prefect_ecs.aws.key import create_key
+from cdktf_prefect_ecs.aws.key import Key
 from cdktf_prefect_ecs.aws.logs import DEFAULT_RETENTION_DAYS, LogGroup
-from cdktf_prefect_ecs.aws.network import Network
 from cdktf_prefect_ecs.aws.policy import statement
 from cdktf_prefect_ecs.aws.role import Role
 from cdktf_prefect_ecs.aws.security_group import SecurityGroup
 from cdktf_prefect_ecs.aws.stored_secret import SecretFormat, StoredSecret
+from cdktf_prefect_ecs.aws.task_network import TaskNetwork
 from cdktf_prefect_ecs.errors import ConfigurationError
 from cdktf_prefect_ecs.orchestration.package import PYTHON_VERSION, dependency_layer, function_code
 from cdktf_prefect_ecs.spec.names import controller_name, require_unique
@@ -63,7 +63,7 @@ class Controller(Component):
         id: str,
         *,
         prefect: PrefectApi,
-        network: Network | None = None,
+        network: TaskNetwork | None = None,
         name: str | None = None,
         slack_webhook: Secret | None = None,
         timings: Timings = Timings(),
@@ -147,17 +147,15 @@ class Controller(Component):
         if self.secret:
             self.secret.grant_read(role)
 
-    def _create_key(self) -> Resource:
+    def _create_key(self) -> Key:
         account = Account.of(self)
         # As with DynamoDB's own key, whoever may read the table needs no grant for this one. The secrets do need one.
         from_table = {"kms:CallerAccount": account.id, "kms:ViaService": f"dynamodb.{account.region}.amazonaws.com"}
         readers = statement(["kms:Decrypt"], ["*"], principal={"AWS": "*"}, condition={"StringEquals": from_table})
-        return create_key(self, f"Secrets and table of {self.name}", readers)
+        return Key(self, "key", f"Secrets and table of {self.name}", readers)
 
     def _stored(self, id: str, name: str, secret: Secret, format: SecretFormat) -> StoredSecret:
-        stored = StoredSecret(
-            self, id, name=f"{self.name}/{name}", secret=secret, format=format, key_arn=self.key["arn"]
-        )
+        stored = StoredSecret(self, id, name=f"{self.name}/{name}", secret=secret, format=format, key_arn=self.key.arn)
         stored.grant_read(self.role)
         return stored
 
@@ -167,7 +165,7 @@ class Controller(Component):
         format = _API_KEY if self.prefect.api_key else _AUTH_STRING
         return self._stored("secret", "prefect", self.prefect.secret, format)
 
-    def _store_webhook(self, webhook: Secret, vpc: Network | None) -> StoredSecret:
+    def _store_webhook(self, webhook: Secret, vpc: TaskNetwork | None) -> StoredSecret:
         if vpc and not vpc.has_internet:
             raise ConfigurationError(
                 f"The controller runs in network {vpc.name!r}, which has no NAT, so it cannot reach Slack. "
@@ -186,15 +184,16 @@ class Controller(Component):
                 "hash_key": "key",
                 "attribute": [{"name": "key", "type": "S"}],
                 "point_in_time_recovery": {"enabled": True},
-                "server_side_encryption": {"enabled": True, "kms_key_arn": self.key["arn"]},
+                "server_side_encryption": {"enabled": True, "kms_key_arn": self.key.arn},
                 "ttl": {"attribute_name": "expires", "enabled": True},
             },
         )
         actions = ["dynamodb:DeleteItem", "dynamodb:GetItem", "dynamodb:PutItem", "dynamodb:Scan"]
         self.role.allow([*actions, "dynamodb:UpdateItem"], [table["arn"]])
+        self.role.allow_key(self.key.arn, ["kms:Decrypt"], through="dynamodb")
         return table
 
-    def _join(self, network: Network, name: str) -> SecurityGroup:
+    def _join(self, network: TaskNetwork, name: str) -> SecurityGroup:
         network.reserve_addresses("controllers", len(network.subnet_ids))
         # Lambda checks these against all resources when it attaches the function.
         self.role.allow(_VPC_ACTIONS, ["*"], called_directly=False)
@@ -204,7 +203,7 @@ class Controller(Component):
         self.allow_to_prefect(group)
         return group
 
-    def _create_function(self, name: str, logs: LogGroup, vpc: Network | None) -> Resource:
+    def _create_function(self, name: str, logs: LogGroup, vpc: TaskNetwork | None) -> Resource:
         account, runtime = Account.of(self), f"python{PYTHON_VERSION}"
         dependencies, code = dependency_layer(), function_code()
         layer = Resource(

@@ -3,8 +3,8 @@
 from constructs import Construct
 
 from cdktf_prefect_ecs.aws.image_cache import ImageCache, grant_pull
-from cdktf_prefect_ecs.aws.network import Network
 from cdktf_prefect_ecs.aws.role import Role
+from cdktf_prefect_ecs.aws.task_network import TaskNetwork
 from cdktf_prefect_ecs.errors import ConfigurationError
 from cdktf_prefect_ecs.orchestration.controller import Controller
 from cdktf_prefect_ecs.spec.images import Image
@@ -24,7 +24,7 @@ class WarmImage(Component):
         image: str,
         cache: ImageCache,
         controller: Controller,
-        network: Network,
+        network: TaskNetwork,
         architecture: str = "x86_64",
     ) -> None:
         super().__init__(scope, id)

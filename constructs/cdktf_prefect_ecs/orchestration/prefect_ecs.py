@@ -14,6 +14,7 @@ from cdktf_prefect_ecs.aws.image_cache import ImageCache
 from cdktf_prefect_ecs.aws.logs import DEFAULT_RETENTION_DAYS, LogGroup
 from cdktf_prefect_ecs.aws.network import Network
 from cdktf_prefect_ecs.aws.task_events import TaskEvents
+from cdktf_prefect_ecs.aws.task_network import TaskNetwork
 from cdktf_prefect_ecs.aws.topics import Topics
 from cdktf_prefect_ecs.errors import ConfigurationError
 from cdktf_prefect_ecs.orchestration.alarms import Alarms
@@ -43,7 +44,7 @@ class PrefectEcs(Component):
 
     Args:
         registries: Logins and repositories for images. The default images need `Registry.docker_hub`.
-        network: Without one, a /16 in three zones with a NAT gateway in each.
+        network: A `Network` or an `ExistingNetwork`. Without one, a /16 in three zones with a NAT gateway in each.
         repository: Without one, a `FlowRepository` with immutable tags.
         worker_image: Needs prefect-aws 0.8 or later. One that does not run as root must declare `VOLUME /tmp`.
         name: Starts the names of AWS resources, and marks the Prefect objects that this deployment owns.
@@ -58,7 +59,7 @@ class PrefectEcs(Component):
         prefect: PrefectApi,
         pools: Sequence[Pool],
         registries: Sequence[Registry] = (),
-        network: Network | None = None,
+        network: TaskNetwork | None = None,
         repository: FlowRepository | None = None,
         limits: Sequence[GlobalLimit | TagLimit] = (),
         automations: Sequence[Automation] = (),
@@ -132,6 +133,7 @@ class PrefectEcs(Component):
         )
 
     def _add_pool(self, pool: Pool) -> WorkPool:
+        own = pool.worker.image
         return WorkPool(
             self,
             f"pool-{pool.name}",
@@ -141,7 +143,7 @@ class PrefectEcs(Component):
             network=self.network,
             events=self.events,
             image=self._warm(f"image-{pool.name}", pool.image, pool.architecture),
-            worker_image=self.worker_image,
+            worker_image=self._warm(f"worker-image-{pool.name}", own, "x86_64") if own else self.worker_image,
             flow_logs=self.flow_logs,
             worker_logs=self.worker_logs,
             repository=self.repository,
@@ -160,7 +162,7 @@ class PrefectEcs(Component):
             ("image_repository", self.repository.url, "Push flow images here"),
             ("cache_prefixes", prefixes, "`prefect-ecs image NAME` prints and warms an image behind these"),
             ("egress_addresses", self.network.egress_addresses, "Allow these wherever flows connect to"),
-            ("urgent_topic", self.topics.urgent["arn"], "Subscribe whoever is on call"),
+            ("urgent_topic", self.topics.urgent_arn, "Subscribe whoever is on call"),
             ("next_step", next_step, "How to get a first flow onto the cluster"),
         ):
             output(self, f"{self.name.replace('-', '_')}_{label}", value, description=description)

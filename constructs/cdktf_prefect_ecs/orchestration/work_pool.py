@@ -9,11 +9,12 @@ from cdktf_prefect_ecs.aws.cluster import Cluster
 from cdktf_prefect_ecs.aws.ec2_capacity import Ec2Capacity
 from cdktf_prefect_ecs.aws.flow_repository import FlowRepository
 from cdktf_prefect_ecs.aws.logs import LogGroup
-from cdktf_prefect_ecs.aws.network import Network
 from cdktf_prefect_ecs.aws.role import ECS_TASKS, Role
 from cdktf_prefect_ecs.aws.security_group import SecurityGroup
 from cdktf_prefect_ecs.aws.task_events import TaskEvents
+from cdktf_prefect_ecs.aws.task_network import TaskNetwork
 from cdktf_prefect_ecs.orchestration.controller import Controller
+from cdktf_prefect_ecs.orchestration.flow_secrets import FlowSecrets
 from cdktf_prefect_ecs.orchestration.images import WarmImage
 from cdktf_prefect_ecs.orchestration.supervision import grant_supervision
 from cdktf_prefect_ecs.orchestration.worker import Worker
@@ -26,6 +27,9 @@ from cdktf_prefect_ecs.spec.requests import DesiredPool, HostGroup, PoolGate, Wa
 from cdktf_prefect_ecs.spec.waivers import Waiver
 from cdktf_prefect_ecs.terraform.component import Component
 from cdktf_prefect_ecs.terraform.resource import Dependency, Resource
+from cdktf_prefect_ecs.terraform.values import json_document
+
+_EXEC_ACTIONS = [f"ssmmessages:{verb}{kind}Channel" for verb in ("Create", "Open") for kind in ("Control", "Data")]
 
 
 class WorkPool(Component):
@@ -46,7 +50,7 @@ class WorkPool(Component):
         pool: Pool,
         controller: Controller,
         cluster: Cluster,
-        network: Network,
+        network: TaskNetwork,
         events: TaskEvents,
         image: WarmImage,
         worker_image: WarmImage,
@@ -67,6 +71,25 @@ class WorkPool(Component):
         self.execution_role = Role(self, "execution-role", name=f"{name}-execution", service=ECS_TASKS, network=network)
         flow_logs.grant_write(self.execution_role)
         controller.grant_read_secret(self.execution_role)
+        runtime = pool.runtime
+        self.secrets = FlowSecrets(
+            self, "secrets", name=name, runtime=runtime, reader=self.execution_role, key_arn=controller.key.arn
+        )
+        if runtime.ecs_exec:
+            # AWS cannot scope these actions.
+            self.task_role.allow(_EXEC_ACTIONS, ["*"])
+        sidecars = {
+            each["name"]: WarmImage(
+                self,
+                f"sidecar-{each['name']}",
+                image=each["image"],
+                architecture=pool.architecture,
+                cache=image.cache,
+                controller=controller,
+                network=network,
+            )
+            for each in runtime.extension.sidecars
+        }
 
         self.hosts: Ec2Capacity | None = None
         if isinstance(pool.capacity, Ec2):
@@ -79,7 +102,8 @@ class WorkPool(Component):
             weights, group = pool.capacity.weights, None
         # On EC2, AWS's pages name either role for pulls.
         for role in (self.execution_role, *([self.hosts.role] if self.hosts else [])):
-            image.grant_pull(role)
+            for each in (image, *sidecars.values()):
+                each.grant_pull(role)
             if repository:
                 repository.grant_pull(role)
 
@@ -96,6 +120,10 @@ class WorkPool(Component):
             stop_seconds=timings.task_stop_seconds,
             heartbeat_seconds=timings.heartbeat_seconds,
             allows_docker_hub=image.cache.allows_docker_hub,
+            flow_secrets=self.secrets.variables,
+            registry_login_arn=self.secrets.registry_login_arn,
+            sidecar_images={container: each.name for container, each in sidecars.items()},
+            tags=self.rules.tags,
         )
         grant_supervision(self, controller.role, cluster, has_hosts=group is not None)
         flow_logs.grant_read(controller.role)
@@ -110,6 +138,7 @@ class WorkPool(Component):
             hosts=group,
             slack_secret_arn=controller.slack_secret.arn if controller.slack_secret else None,
             vcpus=vcpus_at_full_load(pool),
+            worker_cpu=pool.worker.size.cpu,
         )
         desired = DesiredPool(
             name=pool.name,
@@ -122,7 +151,7 @@ class WorkPool(Component):
         )
         # A template takes effect at once, so all that it names comes first.
         runnable = [network, cluster, image, image.cache, self.security_group, self.task_role, self.execution_role]
-        self.resource = controller.manage(self, "prefect", desired, after=[*runnable, repository])
+        self.resource = controller.manage(self, "prefect", desired, after=[*runnable, *sidecars.values(), repository])
 
         self.worker = Worker(
             self,
@@ -135,12 +164,23 @@ class WorkPool(Component):
             image=worker_image,
             logs=worker_logs,
             flow_roles=[self.execution_role, self.task_role],
+            other_role_arns=runtime.task_role_arns,
+            options=pool.worker,
             after=[self.resource],
         )
         # The observer copies the log of a task that never reached Prefect onto its run.
         flow_logs.grant_read(self.worker.role)
         self.gate = self._add_gate(controller, cluster, after=[self.worker, *kept_while_draining])
         self._show_in_plans(pool, cluster, image)
+        if pool.adopt:
+            # For `prefect-ecs doctor`, which tries the pool's deployments against it before the deploy.
+            schema = json_document(desired.job_template["variables"])
+            Resource(
+                self,
+                "adoption",
+                "terraform_data",
+                {"input": {"deployment": cluster.name, "pool": pool.name, "adopted_with": schema}},
+            )
 
     def _add_gate(self, controller: Controller, cluster: Cluster, *, after: Iterable[Dependency]) -> Resource:
         gate = PoolGate(

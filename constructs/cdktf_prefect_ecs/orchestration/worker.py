@@ -8,16 +8,16 @@ from constructs import Construct
 from cdktf_prefect_ecs.aws.account import Account
 from cdktf_prefect_ecs.aws.cluster import Cluster
 from cdktf_prefect_ecs.aws.logs import LogGroup
-from cdktf_prefect_ecs.aws.network import Network
 from cdktf_prefect_ecs.aws.role import ECS_TASKS, Role
 from cdktf_prefect_ecs.aws.security_group import SecurityGroup
 from cdktf_prefect_ecs.aws.task_events import TaskEvents
+from cdktf_prefect_ecs.aws.task_network import TaskNetwork
 from cdktf_prefect_ecs.errors import ConfigurationError
 from cdktf_prefect_ecs.orchestration.controller import Controller
 from cdktf_prefect_ecs.orchestration.images import WarmImage
-from cdktf_prefect_ecs.sizing.tasks import WORKER_SIZE
 from cdktf_prefect_ecs.spec.job_template import task_family_pattern
 from cdktf_prefect_ecs.spec.names import require_pool_name, worker_service
+from cdktf_prefect_ecs.spec.worker import WorkerOptions
 from cdktf_prefect_ecs.terraform.component import Component
 from cdktf_prefect_ecs.terraform.resource import Dependency, Resource
 from cdktf_prefect_ecs.terraform.values import json_document
@@ -33,7 +33,7 @@ class Worker(Component):
     """One worker on on-demand Fargate. The deploy waits until it is healthy, and a bad revision rolls back.
 
     Args:
-        flow_roles: The only roles that it may give to tasks.
+        flow_roles: With `other_role_arns`, the only roles that it may give to tasks.
         after: What must exist before it starts, such as its pool, which it never creates.
     """
 
@@ -45,11 +45,13 @@ class Worker(Component):
         pool_name: str,
         controller: Controller,
         cluster: Cluster,
-        network: Network,
+        network: TaskNetwork,
         events: TaskEvents,
         image: WarmImage,
         logs: LogGroup,
         flow_roles: Sequence[Role],
+        other_role_arns: Sequence[str] = (),
+        options: WorkerOptions = WorkerOptions(),
         after: Iterable[Dependency] = (),
     ) -> None:
         super().__init__(scope, id)
@@ -71,10 +73,11 @@ class Worker(Component):
         controller.grant_read_secret(self.execution_role)
 
         self.role = Role(self, "role", name=name, service=ECS_TASKS, network=network)
-        self._grant_submission(pool_name, cluster, flow_roles)
+        self._grant_submission(pool_name, cluster, [*(role.arn for role in flow_roles), *other_role_arns])
         events.grant_consume(self.role)
 
         container = self._container(pool_name, controller, events, image, logs)
+        container["command"] += [f"--work-queue={queue}" for queue in options.queues]
         self.task_definition = Resource(
             self,
             "definition",
@@ -83,8 +86,8 @@ class Worker(Component):
                 "family": name,
                 "requires_compatibilities": ["FARGATE"],
                 "network_mode": "awsvpc",
-                "cpu": str(WORKER_SIZE.cpu),
-                "memory": str(WORKER_SIZE.memory_mib),
+                "cpu": str(options.size.cpu),
+                "memory": str(options.size.memory_mib),
                 "execution_role_arn": self.execution_role.arn,
                 "task_role_arn": self.role.arn,
                 "volume": [{"name": "tmp"}],
@@ -121,7 +124,7 @@ class Worker(Component):
             after=[network, events, image, image.cache, self.role, self.execution_role, self.security_group, *after],
         )
 
-    def _grant_submission(self, pool_name: str, cluster: Cluster, flow_roles: Sequence[Role]) -> None:
+    def _grant_submission(self, pool_name: str, cluster: Cluster, role_arns: Sequence[str]) -> None:
         definitions = Account.of(self).arn("ecs", f"task-definition/{task_family_pattern(pool_name)}:*")
         self.role.allow(["ecs:RunTask"], [definitions], condition={"ArnEquals": {"ecs:cluster": cluster.arn}})
         self.role.allow(["ecs:RegisterTaskDefinition"], [definitions])
@@ -133,7 +136,7 @@ class Worker(Component):
         )
         self.role.allow(
             ["iam:PassRole"],
-            [role.arn for role in flow_roles],
+            role_arns,
             condition={"StringEquals": {"iam:PassedToService": ECS_TASKS}},
         )
 

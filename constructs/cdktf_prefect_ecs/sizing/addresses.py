@@ -43,11 +43,14 @@ def plan_subnets(cidr: str, zones: int) -> SubnetPlan:
     return SubnetPlan(vpc=vpc, private=tuple(private[:zones]), public=tuple(public))
 
 
+def in_words(demand: dict[str, int]) -> str:
+    return ", ".join(f"{user}: {count}" for user, count in demand.items())
+
+
 def require_room(plan: SubnetPlan, demand: dict[str, int]) -> None:
     needed = sum(demand.values())
     if needed > plan.usable_addresses:
-        parts = ", ".join(f"{user}: {count}" for user, count in demand.items())
         raise ConfigurationError(
             f"The private subnets of {plan.vpc} have {plan.usable_addresses} addresses, but {needed} are "
-            f"needed at full load ({parts}). Give the Network a larger cidr, or lower the limits."
+            f"needed at full load ({in_words(demand)}). Give the Network a larger cidr, or lower the limits."
         )

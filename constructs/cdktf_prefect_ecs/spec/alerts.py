@@ -8,6 +8,7 @@ from enum import StrEnum
 from cdktf_prefect_ecs.errors import ConfigurationError
 from cdktf_prefect_ecs.spec.names import require_unique
 from cdktf_prefect_ecs.spec.secret import Secret, require_secret
+from cdktf_prefect_ecs.spec.text import require_form
 
 NAMESPACE = "PrefectEcs"
 
@@ -39,6 +40,9 @@ class Alerts:
     """Get the rest."""
     slack_webhook: Secret | None = None
     """An incoming webhook's URL. It gets one message for each run that infrastructure has ended, with the cause."""
+    urgent_topic_arn: str | None = None
+    """A topic of your own, in place of the one that would be made. CloudWatch must be allowed to publish to it."""
+    notice_topic_arn: str | None = None
 
     def __post_init__(self) -> None:
         for label in ("urgent_emails", "notice_emails"):
@@ -48,5 +52,9 @@ class Alerts:
             ):
                 raise ConfigurationError(f"Alerts {label} is {addresses!r}. Pass a list like ['data@example.com'].")
             require_unique(f"Alerts {label}: address", addresses)
+        for label in ("urgent_topic_arn", "notice_topic_arn"):
+            if (arn := getattr(self, label)) is not None:
+                pattern = r"arn:[a-z-]+:sns:[a-z0-9-]+:\d{12}:[\w-]+"
+                require_form(f"Alerts {label}", arn, pattern, "arn:aws:sns:eu-west-1:111122223333:on-call")
         if self.slack_webhook is not None:
             require_secret("Alerts slack_webhook", self.slack_webhook)

@@ -3,16 +3,39 @@
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
+from typing import Literal
 
 from cdktf_prefect_ecs.errors import ConfigurationError
 from cdktf_prefect_ecs.sizing.instances import InstanceType, instance_type_named, tasks_per_instance
 from cdktf_prefect_ecs.sizing.numbers import require_whole_number
 from cdktf_prefect_ecs.sizing.tasks import TaskSize
 from cdktf_prefect_ecs.spec.names import require_unique
+from cdktf_prefect_ecs.spec.warm_window import WarmWindow
+
+FARGATE_DISK_GIB = 20
 
 
-@dataclass(frozen=True)
-class Fargate:
+@dataclass(frozen=True, kw_only=True)
+class _OnFargate:
+    architecture: Literal["x86_64", "arm64"] = "x86_64"
+    """`arm64` costs less, and needs images built for it."""
+    disk_gib: int = FARGATE_DISK_GIB
+    """A task's disk, which also holds its image, both packed and unpacked."""
+
+    def __post_init__(self) -> None:
+        label = type(self).__name__
+        require_whole_number(f"{label} disk_gib", self.disk_gib, minimum=FARGATE_DISK_GIB, maximum=200)
+        if self.architecture not in ("x86_64", "arm64"):
+            raise ConfigurationError(f"{label} architecture is {self.architecture!r}. Use 'x86_64' or 'arm64'.")
+
+    @property
+    def _unusual(self) -> str:
+        disk = f", {self.disk_gib} GiB disk" if self.disk_gib > FARGATE_DISK_GIB else ""
+        return (", ARM64" if self.architecture == "arm64" else "") + disk
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fargate(_OnFargate):
     """On-demand Fargate."""
 
     @property
@@ -20,17 +43,18 @@ class Fargate:
         return {"FARGATE": 1}
 
     def __str__(self) -> str:
-        return "Fargate"
+        return f"Fargate{self._unusual}"
 
 
 @dataclass(frozen=True, kw_only=True)
-class FargateSpot:
+class FargateSpot(_OnFargate):
     """Fargate Spot. AWS may stop a task with two minutes' notice, and never falls back to on-demand."""
 
     on_demand_percent: int = 20
     """The weight of on-demand Fargate in the pool's capacity provider strategy."""
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         require_whole_number("FargateSpot on_demand_percent", self.on_demand_percent, minimum=0, maximum=99)
 
     @property
@@ -39,7 +63,7 @@ class FargateSpot:
         return {provider: share for provider, share in shares.items() if share}
 
     def __str__(self) -> str:
-        return f"Fargate Spot, {self.on_demand_percent}% on-demand"
+        return f"Fargate Spot, {self.on_demand_percent}% on-demand{self._unusual}"
 
 
 @dataclass(frozen=True)
@@ -58,6 +82,9 @@ class Ec2:
     """Without one, each deploy takes the current ECS-optimized Amazon Linux 2023."""
     eni_trunking: bool = False
     """Say that the account's `awsvpcTrunking` setting is on, so that hosts hold more tasks. This does not set it."""
+    on_demand_percent: int = 100
+    """The rest of the instances are Spot, which AWS may take back with two minutes' notice. Name several types."""
+    warm_window: WarmWindow | None = None
 
     def __post_init__(self) -> None:
         require_whole_number("Ec2 min_instances", self.min_instances, minimum=0)
@@ -67,6 +94,12 @@ class Ec2:
             raise ConfigurationError(
                 f"Ec2 min_instances={self.min_instances} is above max_instances={self.max_instances}. "
                 "Lower the minimum, or raise the maximum."
+            )
+        require_whole_number("Ec2 on_demand_percent", self.on_demand_percent, minimum=0, maximum=100)
+        if self.warm_window and not self.min_instances < self.warm_window.instances <= self.max_instances:
+            raise ConfigurationError(
+                f"Ec2 has a WarmWindow of {self.warm_window.instances} instances. Use more than "
+                f"min_instances={self.min_instances}, and at most max_instances={self.max_instances}."
             )
         require_unique("Ec2 instance type", (instance.name for instance in self.instances))
         if len({instance.architecture for instance in self.instances}) != 1:
@@ -98,7 +131,9 @@ class Ec2:
         return tasks_per_instance(task, self.smallest_for(task), trunking=self.eni_trunking)
 
     def __str__(self) -> str:
-        return f"{self.min_instances} to {self.max_instances} {' or '.join(each.name for each in self.instances)}"
+        types = " or ".join(each.name for each in self.instances)
+        spot = f", {100 - self.on_demand_percent}% Spot" if self.on_demand_percent < 100 else ""
+        return f"{self.min_instances} to {self.max_instances} {types}{spot}"
 
 
 Capacity = Fargate | FargateSpot | Ec2

@@ -2,16 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
-from cdktf_prefect_ecs.spec.capacity import Ec2
-from cdktf_prefect_ecs.spec.job_variables import variables_schema
-from cdktf_prefect_ecs.spec.names import pool_task_marker
+from cdktf_prefect_ecs.spec.capacity import FARGATE_DISK_GIB, Ec2
+from cdktf_prefect_ecs.spec.job_variables import allow_lists, variables_schema
+from cdktf_prefect_ecs.spec.names import CONTAINER_NAME, pool_task_marker
 from cdktf_prefect_ecs.spec.pool import Pool
 
-# Under any other name, the observer counts a sidecar's exit code as the flow's.
-CONTAINER_NAME = "prefect"
 FLOW_RUN_TAG = "prefect.io/flow-run-id"
 
 # These make the worker swap its own credential for an ECS secret. Otherwise RunTask carries it in plain text.
@@ -37,6 +35,11 @@ class Placement:
     stop_seconds: int
     heartbeat_seconds: int = 180
     allows_docker_hub: bool = False
+    flow_secrets: Mapping[str, str] = field(default_factory=dict)
+    registry_login_arn: str | None = None
+    sidecar_images: Mapping[str, str] = field(default_factory=dict)
+    """By container, the name under which its image is pulled."""
+    tags: Mapping[str, str] = field(default_factory=dict)
 
 
 def task_family_pattern(pool: str) -> str:
@@ -46,8 +49,12 @@ def task_family_pattern(pool: str) -> str:
 
 
 def base_job_template(pool: Pool, *, image: str, placement: Placement) -> dict[str, Any]:
+    variables = variables_schema(pool, image, allows_docker_hub=placement.allows_docker_hub)
+    variables["properties"] |= allow_lists(
+        pool.runtime, task_role_arn=placement.task_role_arn, secrets=_secrets(placement)
+    )
     return {
-        "variables": variables_schema(pool, image, allows_docker_hub=placement.allows_docker_hub),
+        "variables": variables,
         "job_configuration": {
             "name": "{{ name }}",
             "command": "{{ command }}",
@@ -75,7 +82,19 @@ def without_subnets(template: dict[str, Any], avoided: Sequence[str]) -> dict[st
 
 
 def _task_definition(pool: Pool, placement: Placement) -> dict[str, Any]:
-    return {
+    extension = pool.runtime.extension
+    # An essential container that ends takes the flow with it.
+    sidecars = [
+        {
+            "essential": False,
+            "logConfiguration": placement.log_configuration,
+            **sidecar,
+            "image": placement.sidecar_images[sidecar["name"]],
+        }
+        for sidecar in extension.sidecars
+    ]
+    definition = {
+        **extension.definition,
         "requiresCompatibilities": ["EC2" if isinstance(pool.capacity, Ec2) else "FARGATE"],
         # Without this, the worker drops the subnets and security group of an EC2 task.
         "networkMode": "awsvpc",
@@ -83,21 +102,40 @@ def _task_definition(pool: Pool, placement: Placement) -> dict[str, Any]:
         "cpu": str(pool.task.cpu),
         "memory": str(pool.task.memory_mib),
         "executionRoleArn": placement.execution_role_arn,
-        "taskRoleArn": placement.task_role_arn,
-        "containerDefinitions": [
-            {
-                "name": CONTAINER_NAME,
-                "image": "{{ image }}",
-                "essential": True,
-                "stopTimeout": placement.stop_seconds,
-                "environment": [
-                    {"name": name, "value": value} for name, value in _environment(pool, placement).items()
-                ],
-                "logConfiguration": placement.log_configuration,
-                **({"resourceRequirements": [{"type": "GPU", "value": str(pool.task.gpus)}]} if pool.task.gpus else {}),
-            }
-        ],
+        "taskRoleArn": "{{ task_role_arn }}" if pool.runtime.task_role_arns else placement.task_role_arn,
+        "containerDefinitions": [_container(pool, placement), *sidecars],
     }
+    if not isinstance(pool.capacity, Ec2):
+        if pool.capacity.architecture == "arm64":
+            definition["runtimePlatform"] = {"cpuArchitecture": "ARM64", "operatingSystemFamily": "LINUX"}
+        if pool.capacity.disk_gib > FARGATE_DISK_GIB:
+            definition["ephemeralStorage"] = {"sizeInGiB": pool.capacity.disk_gib}
+    return definition
+
+
+def _container(pool: Pool, placement: Placement) -> dict[str, Any]:
+    login = placement.registry_login_arn
+    optional = {
+        "resourceRequirements": pool.task.gpus and [{"type": "GPU", "value": str(pool.task.gpus)}],
+        "secrets": "{{ secrets }}" if pool.runtime.deployment_secret_arns else _secrets(placement),
+        "repositoryCredentials": login and {"credentialsParameter": login},
+        # ECS Exec leaves child processes behind, which only an init process reaps.
+        "linuxParameters": pool.runtime.ecs_exec and {"initProcessEnabled": True},
+    }
+    return {
+        "name": CONTAINER_NAME,
+        "image": "{{ image }}",
+        "essential": True,
+        "stopTimeout": placement.stop_seconds,
+        "environment": [{"name": name, "value": value} for name, value in _environment(pool, placement).items()],
+        "logConfiguration": placement.log_configuration,
+        **{name: value for name, value in optional.items() if value},
+        **pool.runtime.extension.container,
+    }
+
+
+def _secrets(placement: Placement) -> list[dict[str, str]]:
+    return [{"name": name, "valueFrom": source} for name, source in placement.flow_secrets.items()]
 
 
 def _environment(pool: Pool, placement: Placement) -> dict[str, str]:
@@ -112,7 +150,7 @@ def _environment(pool: Pool, placement: Placement) -> dict[str, str]:
     if pool.retries.rerun_interrupted:
         # The flow leaves its state to the controller. `reschedule` would rerun it without bound.
         settings["PREFECT_FLOW_RUN_EXECUTE_SIGTERM_BEHAVIOR"] = "relinquish"
-    return settings
+    return settings | dict(pool.runtime.env)
 
 
 def _run_request(pool: Pool, placement: Placement) -> dict[str, Any]:
@@ -127,13 +165,14 @@ def _run_request(pool: Pool, placement: Placement) -> dict[str, Any]:
         "networkConfiguration": {
             "awsvpcConfiguration": {
                 "subnets": list(placement.subnet_ids),
-                "securityGroups": [placement.security_group_id],
+                "securityGroups": [placement.security_group_id, *pool.runtime.security_group_ids],
                 "assignPublicIp": "DISABLED",
             }
         },
         "startedBy": pool_task_marker(pool.name),
         "enableECSManagedTags": True,
-        "tags": "{{ labels }}",
+        # The worker adds the run's labels.
+        "tags": [{"key": key, "value": value} for key, value in placement.tags.items()],
         "overrides": {
             **size,
             "containerOverrides": [
@@ -144,4 +183,6 @@ def _run_request(pool: Pool, placement: Placement) -> dict[str, Any]:
     if isinstance(pool.capacity, Ec2):
         # Filling one host before the next leaves empty hosts, and ECS scales in only those.
         request["placementStrategy"] = [{"type": "binpack", "field": "memory"}]
+    if pool.runtime.ecs_exec:
+        request["enableExecuteCommand"] = True
     return request

@@ -7,6 +7,8 @@ from cdktf_prefect_ecs.sizing.tasks import FARGATE_MEMORY_MIB, MIN_CPU, MIN_MEMO
 from cdktf_prefect_ecs.spec.capacity import Ec2
 from cdktf_prefect_ecs.spec.images import DOCKER_HUB_ALIASES
 from cdktf_prefect_ecs.spec.pool import Pool
+from cdktf_prefect_ecs.spec.runtime import Runtime
+from cdktf_prefect_ecs.spec.text import is_unresolved
 
 _HUB_HOSTS = "|".join(re.escape(host).replace("\\-", "-") for host in sorted(DOCKER_HUB_ALIASES))
 # Prefect's refusal quotes the pattern and nothing else, so its first branch is the advice.
@@ -45,6 +47,31 @@ def variables_schema(pool: Pool, image: str, *, allows_docker_hub: bool) -> dict
             "name": {"title": "Name", "description": "A name for the run's infrastructure.", **optional_text},
         },
     }
+
+
+def allow_lists(runtime: Runtime, *, task_role_arn: str, secrets: list[dict[str, str]]) -> dict[str, Any]:
+    """The variables that exist only where the pool lists what they may hold. The defaults are the pool's own."""
+    variables: dict[str, Any] = {}
+    if runtime.task_role_arns:
+        roles = {"enum": [task_role_arn, *runtime.task_role_arns], "default": task_role_arn}
+        variables["task_role_arn"] = {"title": "Task Role ARN", "type": "string", **roles}
+    if runtime.deployment_secret_arns:
+        starts = [arn.removesuffix("*") for arn in runtime.deployment_secret_arns]
+        listed = "|".join(start if is_unresolved(start) else re.sub(r"[+.]", r"[\g<0>]", start) for start in starts)
+        sources = [{"pattern": f"^({listed})"}, *({"const": secret["valueFrom"]} for secret in secrets)]
+        variables["secrets"] = {
+            "title": "Secrets",
+            "description": "Environment variables from Secrets Manager, in place of the pool's.",
+            "type": "array",
+            "items": {
+                "type": "object",
+                "required": ["name", "valueFrom"],
+                "additionalProperties": False,
+                "properties": {"name": {"type": "string"}, "valueFrom": {"type": "string", "anyOf": sources}},
+            },
+            "default": secrets,
+        }
+    return variables
 
 
 def _bounded(title: str, description: str, minimum: int, maximum: int) -> dict[str, Any]:

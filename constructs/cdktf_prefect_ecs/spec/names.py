@@ -9,6 +9,8 @@ from cdktf_prefect_ecs.errors import ConfigurationError
 
 MAX_DEPLOYMENT_NAME, MAX_POOL_NAME, MAX_PREFECT_NAME = 32, 64, 255
 POOL_TASK_PREFIX = "prefect-pool/"
+# Under any other name, the observer counts a sidecar's exit code as the flow's.
+CONTAINER_NAME = "prefect"
 _HASH_LENGTH = 6
 
 

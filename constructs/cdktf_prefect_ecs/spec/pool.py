@@ -10,6 +10,8 @@ from cdktf_prefect_ecs.spec.capacity import Capacity, Ec2, Fargate
 from cdktf_prefect_ecs.spec.images import PREFECT_IMAGE
 from cdktf_prefect_ecs.spec.names import require_pool_name, require_prefect_name, require_unique
 from cdktf_prefect_ecs.spec.retries import Retries
+from cdktf_prefect_ecs.spec.runtime import Runtime
+from cdktf_prefect_ecs.spec.worker import WorkerOptions
 
 DEFAULT_FARGATE_LIMIT = 10
 
@@ -50,9 +52,11 @@ class Pool:
     """For deployments that name no image. It is rewritten to the cache and warmed."""
     queues: Sequence[WorkQueue] = ()
     retries: Retries = field(default_factory=Retries)
+    runtime: Runtime = field(default_factory=Runtime)
+    worker: WorkerOptions = field(default_factory=WorkerOptions)
     description: str = ""
     adopt: bool = False
-    """Take over an `ecs` pool of this name that something else created. It is never deleted."""
+    """Take over an `ecs` pool of this name that something else created. Removal puts its settings back."""
 
     def __post_init__(self) -> None:
         require_pool_name(self.name)
@@ -61,11 +65,16 @@ class Pool:
             raise ConfigurationError(
                 f"{label} has capacity={self.capacity!r}. Pass Fargate(), FargateSpot() or Ec2(...)."
             )
-        if not isinstance(self.retries, Retries):
-            raise ConfigurationError(f"{label} has retries={self.retries!r}. Pass Retries(limit=...).")
+        for option, kind in (("retries", Retries), ("runtime", Runtime), ("worker", WorkerOptions)):
+            if not isinstance(given := getattr(self, option), kind):
+                raise ConfigurationError(
+                    f"{label} has a value of type {type(given).__name__} as {option}. Pass {kind.__name__}(...)."
+                )
         object.__setattr__(self, "queues", tuple(self.queues))
         require_unique(f"{label}: queue", (queue.name for queue in self.queues))
         require_unique(f"{label}: queue priority", (q.priority for q in self.queues if q.priority is not None))
+        if unknown := set(self.worker.queues) - {"default", *(queue.name for queue in self.queues)}:
+            raise ConfigurationError(f"The worker of {label} polls {min(unknown)!r}. Declare it in the pool's queues.")
         if self.concurrency_limit is not None:
             require_whole_number(f"{label} concurrency_limit", self.concurrency_limit, minimum=1)
         if isinstance(self.capacity, Ec2):
@@ -84,7 +93,7 @@ class Pool:
 
     @property
     def architecture(self) -> str:
-        return self.capacity.architecture if isinstance(self.capacity, Ec2) else "x86_64"
+        return self.capacity.architecture
 
     def _require_fit(self, label: str, group: Ec2) -> None:
         instance, each = group.smallest_for(self.task), group.slots_per_instance(self.task)

@@ -10,6 +10,10 @@ from cdktf_prefect_ecs.spec.secret import Secret, require_secret
 from cdktf_prefect_ecs.spec.text import is_unresolved
 
 LOGIN_SECRET_PREFIX = "ecr-pullthroughcache/"
+NO_CACHE_THERE = (
+    "GovCloud and China have no ECR pull-through cache, without which a registry's limit or outage loses runs. "
+    "Deploy to a commercial region."
+)
 CACHE_NAMES = {DOCKER_HUB: "docker-hub", "ghcr.io": "ghcr", "quay.io": "quay", "public.ecr.aws": "ecr-public"}
 """The upstream hosts that are cached, and the last part of each one's prefix."""
 

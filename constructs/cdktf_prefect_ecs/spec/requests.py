@@ -8,6 +8,7 @@ import hashlib
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from cdktf_prefect_ecs.sizing.tasks import WORKER_SIZE
 from cdktf_prefect_ecs.spec.automation import Automation
 from cdktf_prefect_ecs.spec.pool import WorkQueue
 from cdktf_prefect_ecs.spec.retries import Retries
@@ -76,6 +77,7 @@ class Watch:
     slack_secret_arn: str | None = None
     vcpus: dict[str, float] = field(default_factory=dict)
     """What the pool and its worker draw from each vCPU quota at full load."""
+    worker_cpu: int = WORKER_SIZE.cpu
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,13 +1,15 @@
 """The base of every construct in this package."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 from weakref import WeakKeyDictionary
 
-from cdktf import TerraformStack
+from cdktf import TerraformModule, TerraformProvider, TerraformResource, TerraformStack
 from constructs import Construct
 
+from cdktf_prefect_ecs.errors import ConfigurationError
 from cdktf_prefect_ecs.spec.names import name_from_path, require_deployment_name
 
 if TYPE_CHECKING:
@@ -16,6 +18,26 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _shared: WeakKeyDictionary[TerraformStack, dict[str, Any]] = WeakKeyDictionary()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rules:
+    """See `HouseRules`."""
+
+    tags: Mapping[str, str] = field(default_factory=dict)
+    name_prefix: str = ""
+    permissions_boundary: str | None = None
+    role_path: str | None = None
+    kms_key_arn: str | None = None
+    provider: TerraformProvider | None = None
+
+
+def set_rules(stack: TerraformStack, rules: Rules) -> None:
+    if _shared.setdefault(stack, {}).setdefault("rules", rules) is not rules:
+        raise ConfigurationError(
+            "HouseRules comes after constructs that it should apply to, or after other HouseRules. "
+            "Declare one for the stack, right after its provider."
+        )
 
 
 class Component(Construct):
@@ -28,10 +50,34 @@ class Component(Construct):
         super().__init__(scope, id)
         self._parent = scope if isinstance(scope, Component) else None
         self.resources: list[Resource] = []
+        self._awaited: list[str] = []
 
     @cached_property
     def stack(self) -> TerraformStack:
         return self._parent.stack if self._parent else TerraformStack.of(self)
+
+    @cached_property
+    def rules(self) -> Rules:
+        return self.once_per_stack("rules", lambda *_: Rules())
+
+    def add_dependency(self, *blocks: "TerraformResource | TerraformModule | Component") -> None:
+        """Create all of this construct after these of the same stack, and destroy it before them."""
+        for block in blocks:
+            if TerraformStack.of(block) is not self.stack:
+                raise ConfigurationError(
+                    f"{block.node.path} is in another stack, and Terraform orders only its own. "
+                    "Call add_dependency on the stack instead."
+                )
+            if isinstance(block, Component):
+                self._awaited += [resource.address for resource in block.resources]
+            else:
+                kind = "module" if isinstance(block, TerraformModule) else block.terraform_resource_type
+                self._awaited.append(f"{kind}.{block.friendly_unique_id}")
+
+    @property
+    def awaited(self) -> list[str]:
+        """The addresses given to `add_dependency`, here and further up."""
+        return [*self._awaited, *(self._parent.awaited if self._parent else ())]
 
     def register(self, resource: "Resource") -> None:
         self.resources.append(resource)
@@ -40,7 +86,10 @@ class Component(Construct):
 
     def resolve_name(self, name: str | None) -> str:
         """The given name for AWS resources, or one made from the construct's path."""
-        return require_deployment_name(name_from_path(self.node.path) if name is None else name)
+        prefix = self.rules.name_prefix
+        if name is None:
+            return name_from_path(prefix + self.node.path)
+        return require_deployment_name(name if name.startswith(prefix) else prefix + name)
 
     def once_per_stack(self, id: str, create: Callable[[TerraformStack, str], T]) -> T:
         made = _shared.setdefault(self.stack, {})

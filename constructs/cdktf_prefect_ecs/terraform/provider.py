@@ -8,6 +8,7 @@ from cdktf import TerraformProvider, TerraformProviderGeneratorMetadata
 from constructs import Construct
 
 from cdktf_prefect_ecs.errors import ConfigurationError
+from cdktf_prefect_ecs.spec.registry import NO_CACHE_THERE
 from cdktf_prefect_ecs.spec.text import is_unresolved
 
 
@@ -26,9 +27,12 @@ class AwsProvider(TerraformProvider):
         default_tags: Mapping[str, str] | None = None,
         allowed_account_ids: Sequence[str] = (),
         version: str = ">= 6.25, < 7.0",
+        alias: str | None = None,
     ) -> None:
         if not (is_unresolved(region) or re.fullmatch(r"[a-z]{2,4}(-[a-z]+)+-\d+", region)):
             raise ConfigurationError(f"{region!r} is not an AWS region. Write it like 'eu-west-1'.")
+        if region.startswith(("us-gov-", "cn-")):
+            raise ConfigurationError(f"The region is {region}. {NO_CACHE_THERE}")
         super().__init__(
             scope,
             id,
@@ -38,11 +42,20 @@ class AwsProvider(TerraformProvider):
                 provider_name="aws", provider_version_constraint=version
             ),
         )
-        self._arguments: dict[str, Any] = {"region": region}
+        self._alias = alias
+        self._arguments: dict[str, Any] = {"region": region, **({"alias": alias} if alias else {})}
         if default_tags:
             self._arguments["default_tags"] = [{"tags": dict(default_tags)}]
         if allowed_account_ids:
             self._arguments["allowed_account_ids"] = list(allowed_account_ids)
+
+    @property
+    def alias(self) -> str | None:
+        return self._alias
+
+    @alias.setter
+    def alias(self, value: str | None) -> None:
+        self._alias = self._arguments["alias"] = value
 
     def _synthesize_attributes(self) -> Mapping[str, Any]:
         return self._arguments

@@ -11,6 +11,17 @@ from cdktf_prefect_ecs.terraform.component import Component
 
 # With this, cdktf tells a user who forgot the provider.
 _AWS = TerraformProviderGeneratorMetadata(provider_name="aws")
+_TAKE_TAGS = {
+    f"aws_{type}"
+    for type in """
+        cloudwatch_event_rule cloudwatch_log_group cloudwatch_metric_alarm default_security_group dynamodb_table
+        ecr_repository ecs_capacity_provider ecs_cluster ecs_service ecs_task_definition eip flow_log
+        iam_instance_profile iam_openid_connect_provider iam_policy iam_role internet_gateway kms_key
+        lambda_event_source_mapping lambda_function launch_template nat_gateway route_table secretsmanager_secret
+        security_group sns_topic sqs_queue subnet vpc vpc_endpoint vpc_security_group_egress_rule
+        vpc_security_group_ingress_rule
+    """.split()  # noqa: SIM905
+}
 
 
 class Resource(TerraformResource):
@@ -29,9 +40,14 @@ class Resource(TerraformResource):
         *,
         after: Iterable["Dependency | None"] = (),
     ) -> None:
-        metadata = _AWS if type.startswith("aws_") else None
-        super().__init__(scope, id, terraform_resource_type=type, terraform_generator_metadata=metadata)
+        metadata, provider = (_AWS, scope.rules.provider) if type.startswith("aws_") else (None, None)
+        super().__init__(
+            scope, id, terraform_resource_type=type, terraform_generator_metadata=metadata, provider=provider
+        )
         self.arguments = dict(arguments)
+        if scope.rules.tags and type in _TAKE_TAGS:
+            self.arguments["tags"] = {**scope.rules.tags, **arguments.get("tags", {})}
+        self._scope = scope
         self.owning_stack = scope.stack
         self._type = type
         self._after = [dependency for dependency in after if dependency is not None]
@@ -54,7 +70,7 @@ class Resource(TerraformResource):
         return f"{self._type}.{self.friendly_unique_id}"
 
     def _synthesize_attributes(self) -> Mapping[str, Any]:
-        _add_dependencies(self, self._after, self.owning_stack)
+        _add_dependencies(self, self._after, self.owning_stack, self._scope.awaited)
         values = {name: value() if callable(value) else value for name, value in self.arguments.items()}
         return {name: value for name, value in values.items() if value is not None}
 
@@ -69,12 +85,19 @@ class DataSource(TerraformDataSource):
         *,
         after: Iterable["Dependency"] = (),
     ) -> None:
-        super().__init__(scope, id, terraform_resource_type=type, terraform_generator_metadata=_AWS)
+        super().__init__(
+            scope, id, terraform_resource_type=type, terraform_generator_metadata=_AWS, provider=scope.rules.provider
+        )
+        self._type = type
         self._arguments, self._after, self._stack = arguments, list(after), scope.stack
         self.known_dependencies: set[str] = set()
 
     def __getitem__(self, attribute: str) -> str:
         return self.get_string_attribute(attribute)
+
+    @cached_property
+    def address(self) -> str:
+        return f"data.{self._type}.{self.friendly_unique_id}"
 
     def _synthesize_attributes(self) -> Mapping[str, Any]:
         _add_dependencies(self, self._after, self._stack)
@@ -84,11 +107,13 @@ class DataSource(TerraformDataSource):
 Dependency = Resource | Component
 
 
-def _add_dependencies(block: Resource | DataSource, after: list[Dependency], stack: TerraformStack) -> None:
+def _add_dependencies(
+    block: Resource | DataSource, after: list[Dependency], stack: TerraformStack, others: Iterable[str] = ()
+) -> None:
     """Done at synth, when each component has all its resources."""
     resources = [each for one in after for each in (one.resources if isinstance(one, Component) else [one])]
     # cdktf orders whole stacks by their references, and depends_on cannot cross them.
-    addresses = {resource.address for resource in resources if resource.owning_stack is stack}
+    addresses = {resource.address for resource in resources if resource.owning_stack is stack}.union(others)
     # A synth comes here twice, and each use of `depends_on` is a round trip to Node.
     if addresses != block.known_dependencies:
         block.known_dependencies = addresses

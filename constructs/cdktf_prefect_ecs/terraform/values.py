@@ -30,6 +30,11 @@ def json_document(value: Any, *, expressions: Mapping[str, str] | None = None) -
     return text
 
 
+def check(condition: str, message: str) -> dict[str, str]:
+    """A precondition or postcondition, from a Terraform expression and the template of its message."""
+    return {"condition": f"${{{condition}}}", "error_message": message}
+
+
 def asset_path(scope: Component, id: str, file: Path, *, fingerprint: str) -> str:
     """Copy a file into the synth output, and return its path there, which is the same on every machine."""
     return TerraformAsset(scope, id, path=str(file.resolve()), type=AssetType.FILE, asset_hash=fingerprint).path

@@ -1,0 +1,37 @@
+"""The secrets that ECS reads for a pool's flows."""
+
+from constructs import Construct
+
+from cdktf_prefect_ecs.aws.role import Role
+from cdktf_prefect_ecs.aws.stored_secret import SecretFormat, StoredSecret
+from cdktf_prefect_ecs.spec.runtime import Runtime
+from cdktf_prefect_ecs.spec.secret import Secret
+from cdktf_prefect_ecs.terraform.component import Component
+
+_ANY_TEXT = SecretFormat(expected="the value of a flow's secret", pattern=r"\S")
+_LOGIN = SecretFormat(
+    expected="a registry login, written username:password",
+    pattern=r"^[^:\s]+:.+$",
+    stored_as='jsonencode(regex("^(?P<username>[^:]+):(?P<password>.+)$", VALUE))',
+)
+
+
+class FlowSecrets(Component):
+    """Only `reader`, the execution role, may read them: a flow gets the values and no permission."""
+
+    def __init__(self, scope: Construct, id: str, *, name: str, runtime: Runtime, reader: Role, key_arn: str) -> None:
+        super().__init__(scope, id)
+
+        def store(id: str, secret: Secret, format: SecretFormat) -> StoredSecret:
+            stored = StoredSecret(self, id, name=f"{name}/{id}", secret=secret, format=format, key_arn=key_arn)
+            stored.grant_read(reader)
+            return stored
+
+        self.variables = {
+            variable: store(variable, each, _ANY_TEXT).value_from for variable, each in runtime.secrets.items()
+        }
+        """The `valueFrom` of each environment variable."""
+        login = runtime.registry_login
+        self.registry_login_arn = store("registry-login", login, _LOGIN).arn if login else None
+        if runtime.deployment_secret_arns:
+            reader.allow(["secretsmanager:GetSecretValue"], runtime.deployment_secret_arns)

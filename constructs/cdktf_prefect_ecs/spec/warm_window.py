@@ -1,0 +1,54 @@
+"""A time of day at which an EC2 group keeps more instances warm."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from zoneinfo import available_timezones
+
+from cdktf_prefect_ecs.errors import ConfigurationError
+from cdktf_prefect_ecs.sizing.numbers import require_whole_number
+
+_DAYS = ("sun", "mon", "tue", "wed", "thu", "fri", "sat")
+
+
+@dataclass(frozen=True, kw_only=True)
+class WarmWindow:
+    """Raises the warm minimum ahead of a burst, so that its runs do not wait for scale-out."""
+
+    instances: int
+    start: str
+    """A time such as `01:45`. Allow five minutes for the instances to join."""
+    end: str
+    """If it is before `start`, it is on the next day. Flows that still run then keep their hosts."""
+    time_zone: str = "UTC"
+    days: Sequence[str] = _DAYS
+    """The days on which it starts, such as `["mon", "fri"]`."""
+
+    def __post_init__(self) -> None:
+        require_whole_number("WarmWindow instances", self.instances, minimum=1)
+        for label in ("start", "end"):
+            if not re.fullmatch(r"([01]?\d|2[0-3]):[0-5]\d", str(time := getattr(self, label)), re.A):
+                raise ConfigurationError(f"WarmWindow {label} is {time!r}. Write a time of day like '01:45'.")
+        if _hour_and_minute(self.start) == _hour_and_minute(self.end):
+            raise ConfigurationError(f"WarmWindow starts and ends at {self.start}. For all day, raise min_instances.")
+        if self.time_zone != "UTC" and self.time_zone not in available_timezones():
+            raise ConfigurationError(f"WarmWindow time_zone is {self.time_zone!r}. Use a name like 'Europe/Berlin'.")
+        if not self.days or not {day.lower() for day in self.days} <= set(_DAYS):
+            raise ConfigurationError(f"WarmWindow days is {self.days!r}. Pass a list out of {', '.join(_DAYS)}.")
+
+    @property
+    def start_cron(self) -> str:
+        return self._cron(self.start, days_later=0)
+
+    @property
+    def end_cron(self) -> str:
+        return self._cron(self.end, days_later=int(_hour_and_minute(self.end) < _hour_and_minute(self.start)))
+
+    def _cron(self, time: str, *, days_later: int) -> str:
+        hour, minute = _hour_and_minute(time)
+        days = sorted({(_DAYS.index(day.lower()) + days_later) % len(_DAYS) for day in self.days})
+        return f"{minute} {hour} * * {'*' if len(days) == len(_DAYS) else ','.join(map(str, days))}"
+
+
+def _hour_and_minute(time: str) -> tuple[int, ...]:
+    return tuple(map(int, time.split(":")))

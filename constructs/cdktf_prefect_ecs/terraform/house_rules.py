@@ -1,0 +1,83 @@
+"""What an organization asks of everything that these constructs make in a stack."""
+
+import re
+from collections.abc import Mapping
+
+from cdktf import TerraformProvider, TerraformStack
+from constructs import Construct
+
+from cdktf_prefect_ecs.errors import ConfigurationError
+from cdktf_prefect_ecs.spec.text import require_form
+from cdktf_prefect_ecs.terraform.component import Rules, set_rules
+
+# A task takes 50, and Prefect and ECS add their own.
+_MAX_TAGS = 25
+# ECS and Prefect's worker allow the fewest characters.
+_TAG_TEXT = r"[\w.=+@:/-]([\w .=+@:/-]{{0,{}}}[\w.=+@:/-])?"
+
+
+class HouseRules(Construct):
+    """Applies to all of this package's constructs in the stack, and so must come before the first.
+
+    Args:
+        tags: For every resource that takes tags, and for flow tasks, hosts and their disks.
+        name_prefix: Starts each deployment's name, from which the names of its resources derive.
+        permissions_boundary: A policy's ARN, for every role.
+        role_path: Such as `/data/`, for every role and instance profile.
+        kms_key_arn: A key of your own, in place of each that would be made.
+        provider: An aliased AWS provider, in place of the stack's default one.
+    """
+
+    def __init__(
+        self,
+        scope: Construct,
+        id: str,
+        *,
+        tags: Mapping[str, str] | None = None,
+        name_prefix: str | None = None,
+        permissions_boundary: str | None = None,
+        role_path: str | None = None,
+        kms_key_arn: str | None = None,
+        provider: TerraformProvider | None = None,
+    ) -> None:
+        super().__init__(scope, id)
+        _require_tags(tags := dict(tags or {}))
+        for label, value, pattern, example in (
+            ("name_prefix", name_prefix, r"[a-z][a-z0-9]{0,14}(-[a-z0-9]{1,7})?-?", "acme"),
+            (
+                "permissions_boundary",
+                permissions_boundary,
+                r"arn:[a-z-]+:iam::(\d{12}|aws):policy/[\w+=,.@/-]+",
+                "arn:aws:iam::111122223333:policy/boundary",
+            ),
+            ("role_path", role_path, r"/([\w+=,.@-]+/)*", "/data/"),
+            (
+                "kms_key_arn",
+                kms_key_arn,
+                r"arn:[a-z-]+:kms:[a-z0-9-]+:\d{12}:key/[\w-]+",
+                "arn:aws:kms:eu-west-1:111122223333:key/ID",
+            ),
+        ):
+            if value is not None:
+                require_form(f"HouseRules {label}", value, pattern, example)
+        rules = Rules(
+            tags=tags,
+            name_prefix=f"{name_prefix.removesuffix('-')}-" if name_prefix else "",
+            permissions_boundary=permissions_boundary,
+            role_path=role_path,
+            kms_key_arn=kms_key_arn,
+            provider=provider,
+        )
+        set_rules(TerraformStack.of(self), rules)
+
+
+def _require_tags(tags: Mapping[str, str]) -> None:
+    if len(tags) > _MAX_TAGS:
+        raise ConfigurationError(
+            f"HouseRules has {len(tags)} tags. Keep at most {_MAX_TAGS}, so that a task has room for Prefect's."
+        )
+    for key, value in tags.items():
+        require_form("HouseRules tag", key, _TAG_TEXT.format(126), "cost-centre")
+        require_form(f"HouseRules tag {key!r}", value, _TAG_TEXT.format(254), "data platform")
+        if re.match(r"aws:|prefect\.io/", key, re.I):
+            raise ConfigurationError(f"HouseRules tag {key!r} starts with a reserved prefix. Rename it.")

@@ -1,0 +1,1 @@
+"""Stacks to copy from. The tests synthesize, validate and scan each."""
