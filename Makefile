@@ -50,9 +50,10 @@ test: lint $(TEST_TOOLS) ## lint and tests, sharing one sandbox deploy
 test-full: lint $(TEST_TOOLS) ## adds the suites that deploy and destroy repeatedly
 	$(BIN)/pytest
 
-bench: setup ## the speed of synth and of diagnose
+bench: setup ## the speed of synth, diagnose and review
 	@$(BIN)/python scripts/bench_synth.py
 	@$(BIN)/python scripts/bench_diagnose.py
+	@$(BIN)/python scripts/bench_review.py
 
 docs: setup ## write docs/troubleshooting.md from the catalogue of causes
 	$(BIN)/python -m scripts.write_troubleshooting
