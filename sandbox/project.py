@@ -61,6 +61,7 @@ class Project:
         self.folder = sandbox.folder / "project"
         self.folder.mkdir(exist_ok=True)
         self.stack_folder = self.folder / "cdktf.out" / "stacks" / "production"
+        self.last_plan = self.folder / "plan.json"
         settings = json.loads((ROOT / "cdktf.json").read_text(encoding="utf-8"))
         (self.folder / "cdktf.json").write_text(
             json.dumps(settings | {"app": f"{shlex.quote(sys.executable)} -m {app}"})
@@ -84,10 +85,17 @@ class Project:
 
     def plan(self) -> list[Json]:
         """The changes that a deploy would make."""
-        self._run(["cdktf", "synth"], self.folder).require_success()
-        self._terraform("plan", "-input=false", "-out=plan")
-        changes = json.loads(self._terraform("show", "-json", "plan")).get("resource_changes", [])
+        changes = json.loads(self.plan_json().read_bytes()).get("resource_changes", [])
         return [change for change in changes if change["change"]["actions"] != ["no-op"]]
+
+    def plan_json(self) -> Path:
+        """Plan, and return the file that holds `terraform show -json`'s output. The next plan overwrites it."""
+        self._run(["cdktf", "synth"], self.folder).require_success()
+        if not (self.stack_folder / ".terraform").exists():
+            self._terraform("init", "-input=false")
+        self._terraform("plan", "-input=false", "-out=plan")
+        self.last_plan.write_text(self._terraform("show", "-json", "plan"), encoding="utf-8")
+        return self.last_plan
 
     def state(self) -> Json:
         return dict(json.loads((self.folder / "terraform.production.tfstate").read_text(encoding="utf-8")))

@@ -21,6 +21,7 @@ from cdktf_prefect_ecs import (
 )
 from stacks.settings import Settings
 
+CIDR = "10.0.0.0/16"
 POOLS = (
     Pool(
         "standard",
@@ -46,6 +47,7 @@ class ProductionStack(TerraformStack):
         settings: Settings,
         *,
         pools: Sequence[Pool] = POOLS,
+        cidr: str = CIDR,
         timings: Timings = Timings(),
     ) -> None:
         super().__init__(scope, id)
@@ -67,7 +69,7 @@ class ProductionStack(TerraformStack):
                 auth_string=None if is_cloud else auth,
             ),
             registries=[Registry.docker_hub(Secret.from_variable("docker_hub", version=settings.docker_hub_version))],
-            network=Network(self, "network", cidr="10.0.0.0/16"),
+            network=Network(self, "network", cidr=cidr),
             pools=pools,
             timings=timings,
         )

@@ -15,7 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cdktf_prefect_ecs.cli.main import main
-from cdktf_prefect_ecs.diagnosis import files
+from cdktf_prefect_ecs.inputs import MAX_MEGABYTES
 from scripts import write_troubleshooting
 from tests.unit.test_failures import LABELLED
 
@@ -272,7 +272,7 @@ def test_evidence_from_a_long_line_is_the_part_that_tells():
 )
 def test_unreadable_file_is_refused_with_the_reason(tmp_path, content, message):
     with (path := tmp_path / "input").open("wb") as file:
-        file.write(content) if content is not None else file.truncate(files.MAX_MEGABYTES * 1_000_000 + 1)
+        file.write(content) if content is not None else file.truncate(MAX_MEGABYTES * 1_000_000 + 1)
     result = CliRunner().invoke(main, ["diagnose", str(path)])
     assert (result.exit_code, message in result.output) == (2, True)
 

@@ -13,6 +13,7 @@ from cdktf_prefect_ecs.cli import findings
 from cdktf_prefect_ecs.cli.options import Since, aws_options
 from cdktf_prefect_ecs.diagnosis import files
 from cdktf_prefect_ecs.diagnosis.summary import Report
+from cdktf_prefect_ecs.inputs import read_text
 
 _UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 # A Prefect Cloud address has the account's and the workspace's ids before the run's.
@@ -66,11 +67,11 @@ def _of_file(file: str | None) -> Report:
     if file is None and sys.stdin.isatty():
         raise click.UsageError("Give a FILE, - to paste a message, or one of --flow-run, --task and --cluster.")
     if file in (None, "-"):
-        text = files.read_text(sys.stdin.buffer, "The input")
+        text = read_text(sys.stdin.buffer, "The input", files.ADVICE)
     else:
         try:
             with Path(file or "").open("rb") as stream:
-                text = files.read_text(stream, repr(file), Path(file or "").stat().st_size)
+                text = read_text(stream, repr(file), files.ADVICE, Path(file or "").stat().st_size)
         except OSError as error:
             hint = " To diagnose a message, pipe it to `prefect-ecs diagnose -`." if " " in str(file) else ""
             raise click.UsageError(f"Cannot read {str(file)[:200]!r}: {error.strerror}.{hint}") from None

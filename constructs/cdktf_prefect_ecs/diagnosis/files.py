@@ -6,17 +6,21 @@ import io
 import json
 import re
 from collections.abc import Iterator
-from typing import Any, BinaryIO
+from typing import Any
 
 from cdktf_prefect_ecs.diagnosis import cli_formats
 from cdktf_prefect_ecs.diagnosis.documents import embedded, in_document
 from cdktf_prefect_ecs.diagnosis.prose import STAMP, Prose
 from cdktf_prefect_ecs.diagnosis.sighting import Sighting
 from cdktf_prefect_ecs.diagnosis.summary import Report, summarize
-from cdktf_prefect_ecs.errors import ConfigurationError
 from cdktf_prefect_ecs.failures.classify import Finding
+from cdktf_prefect_ecs.inputs import Advice
 
-MAX_MEGABYTES = 500
+ADVICE = Advice(
+    too_large="Export a shorter time, or split it.",
+    empty="Give it an error message, a log, or the AWS CLI's output.",
+    binary="If it is compressed: gunzip -c FILE | prefect-ecs diagnose -",
+)
 _COLOUR = re.compile(r"\x1b\[[0-9;?]{0,30}[A-Za-z]")
 _YAML_START = re.compile(
     r"^(?:- )?(?:tasks|failures|services|events|containers|containerInstances|detail|results|stoppedReason):(?: |$)",
@@ -33,20 +37,6 @@ _HEAD = 2000
 # Only text of up to this length is taken to have come through a terminal.
 _PASTE = 1_000_000
 _DATETIME = re.compile(r"datetime\.datetime\([\d, ]{1,60}(?:tzinfo=[\w.]{1,40}(?:\(\))?)?\)")
-
-
-def read_text(stream: BinaryIO, name: str, size: int | None = None) -> str:
-    limit = MAX_MEGABYTES * 1_000_000
-    data = b"" if size and size > limit else stream.read(limit + 1)
-    if max(size or 0, len(data)) > limit:
-        raise ConfigurationError(f"{name} is over {MAX_MEGABYTES} MB. Export a shorter time, or split it.")
-    text = data.decode(json.detect_encoding(data), errors="replace")
-    if not text.strip():
-        raise ConfigurationError(f"{name} is empty. Give it an error message, a log, or the AWS CLI's output.")
-    head = text[:_HEAD]
-    if head.count("\0") + head.count("\ufffd") > 2 + len(head) // 10:
-        raise ConfigurationError(f"{name} is not text. If it is compressed: gunzip -c FILE | prefect-ecs diagnose -")
-    return text
 
 
 def report_on(text: str) -> Report:

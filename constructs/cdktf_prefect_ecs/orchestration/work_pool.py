@@ -18,13 +18,14 @@ from cdktf_prefect_ecs.orchestration.images import WarmImage
 from cdktf_prefect_ecs.orchestration.supervision import grant_supervision
 from cdktf_prefect_ecs.orchestration.worker import Worker
 from cdktf_prefect_ecs.sizing.instances import tasks_per_instance
-from cdktf_prefect_ecs.spec.capacity import Ec2
+from cdktf_prefect_ecs.spec.capacity import Ec2, FargateSpot
 from cdktf_prefect_ecs.spec.job_template import Placement, base_job_template
-from cdktf_prefect_ecs.spec.pool import Pool
+from cdktf_prefect_ecs.spec.pool import Pool, WorkQueue
 from cdktf_prefect_ecs.spec.quotas import vcpus_at_full_load
 from cdktf_prefect_ecs.spec.requests import DesiredPool, HostGroup, PoolGate, Watch
 from cdktf_prefect_ecs.terraform.component import Component
 from cdktf_prefect_ecs.terraform.resource import Dependency, Resource
+from cdktf_prefect_ecs.terraform.values import json_document
 
 
 class WorkPool(Component):
@@ -162,8 +163,23 @@ class WorkPool(Component):
             "retry_limit": pool.retries.limit,
             "rerun_interrupted": pool.retries.rerun_interrupted,
             "vcpus": vcpus_at_full_load(pool),
+            "gpus": pool.task.gpus,
+            "spot": isinstance(pool.capacity, FargateSpot),
+            # As JSON, since a queue's name may hold what Terraform would evaluate.
+            "queues": json_document([_queue_figures(queue) for queue in pool.queues]),
         }
+        if isinstance(pool.capacity, Ec2):
+            figures |= {
+                "warm_instances": pool.capacity.min_instances,
+                "max_instances": pool.capacity.max_instances,
+                "tasks_per_instance": pool.capacity.slots_per_instance(pool.task),
+            }
         Resource(self, "figures", "terraform_data", {"input": figures})
+
+
+def _queue_figures(queue: WorkQueue) -> dict[str, object]:
+    figures = {"name": queue.name, "concurrency_limit": queue.concurrency_limit, "priority": queue.priority}
+    return {name: value for name, value in figures.items() if value is not None}
 
 
 def _host_group(pool: Pool, capacity: Ec2, hosts: Ec2Capacity) -> HostGroup:

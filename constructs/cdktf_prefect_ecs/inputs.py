@@ -1,0 +1,31 @@
+"""Turns a file that someone saved into text."""
+
+import json
+from typing import BinaryIO, NamedTuple
+
+from cdktf_prefect_ecs.errors import ConfigurationError
+
+MAX_MEGABYTES = 500
+_HEAD = 2000
+
+
+class Advice(NamedTuple):
+    """What a command tells its user to do about a file that it cannot read."""
+
+    too_large: str
+    empty: str
+    binary: str
+
+
+def read_text(stream: BinaryIO, name: str, advice: Advice, size: int | None = None) -> str:
+    limit = MAX_MEGABYTES * 1_000_000
+    data = b"" if size and size > limit else stream.read(limit + 1)
+    if max(size or 0, len(data)) > limit:
+        raise ConfigurationError(f"{name} is over {MAX_MEGABYTES} MB. {advice.too_large}")
+    text = data.decode(json.detect_encoding(data), errors="replace")
+    if not text.strip():
+        raise ConfigurationError(f"{name} is empty. {advice.empty}")
+    head = text[:_HEAD]
+    if head.count("\0") + head.count("\ufffd") > 2 + len(head) // 10:
+        raise ConfigurationError(f"{name} is not text. {advice.binary}")
+    return text

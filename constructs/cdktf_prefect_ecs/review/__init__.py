@@ -1,0 +1,1 @@
+"""Says what a Terraform plan does to flows, pools and access."""

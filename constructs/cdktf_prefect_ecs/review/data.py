@@ -1,0 +1,72 @@
+"""A review as JSON. Nothing is left out for length."""
+
+import json
+from typing import Any
+
+from cdktf_prefect_ecs.review.findings import Sentence
+from cdktf_prefect_ecs.review.report import Report
+from cdktf_prefect_ecs.review.values import decoded
+from cdktf_prefect_ecs.review.writing import Name, PlainWriter
+
+
+class _Writer(PlainWriter):
+    def write(self, value: Any) -> str:
+        if isinstance(value, Sentence):
+            value = Sentence(value.template.replace("**", ""), *value.values)
+        return super().write(value)
+
+    def data(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {self.write(Name(name)): self.data(item) for name, item in value.items()}
+        if isinstance(value, list):
+            return list(map(self.data, value))
+        return value if value is None or isinstance(value, int | float) else self.write(value)
+
+
+def as_json(report: Report) -> str:
+    writer = _Writer(report.plan.secrets())
+    data, write = writer.data, writer.write
+    names = {each: write(Name(each.address)) for each in report.plan.resources}
+    document = {
+        "title": data(report.title),
+        "verdict": write(report.verdict),
+        "level": report.level,
+        "counts": report.counts,
+        "pools": [
+            {
+                "deployment": data(pool.deployment),
+                "name": data(pool.name),
+                "status": pool.status,
+                "before": data(_figures(pool.before)),
+                "after": data(_figures(pool.after)),
+            }
+            for pool in report.pools
+        ],
+        "findings": [
+            {
+                "topic": finding.topic,
+                "level": finding.level,
+                "text": write(finding.text),
+                "breaks_flows": finding.breaks_flows,
+                "addresses": [names.get(each) or write(Name(each.address)) for each in finding.resources],
+            }
+            for finding in report.findings
+        ],
+        "changes": [
+            {
+                "address": names[each],
+                "action": each.action,
+                "attributes": each.changed_attributes if each.action == "update" else each.replaced_for,
+                "moved_from": write(Name(each.moved_from)) if each.moved_from else None,
+                "imported": each.is_imported,
+                "deposed": each.is_deposed,
+            }
+            for each in report.changes
+        ],
+    }
+    return json.dumps(document, indent=2)
+
+
+def _figures(figures: dict[str, Any]) -> dict[str, Any] | None:
+    queues = decoded(figures.get("queues"))
+    return (figures if queues is None else figures | {"queues": queues}) or None

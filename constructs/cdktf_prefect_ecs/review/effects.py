@@ -1,0 +1,114 @@
+"""What else a reviewer should know: how changes roll out, and where the plan is blind."""
+
+from collections.abc import Iterator
+
+from cdktf_prefect_ecs.review.findings import Finding, Level, Sentence, Topic, counted
+from cdktf_prefect_ecs.review.plan import Plan
+from cdktf_prefect_ecs.review.pools import Pools, request_in
+from cdktf_prefect_ecs.review.resource import SIDES, Resource
+from cdktf_prefect_ecs.review.values import Hidden, as_dict, as_list, dig
+from cdktf_prefect_ecs.review.writing import Name
+
+
+def caveats(plan: Plan) -> Iterator[Finding]:
+    document = plan.document
+    if document.get("errored"):
+        text = Sentence("**Planning failed,** so this is only what Terraform had found by then. It cannot be applied.")
+        yield Finding(Topic.PLAN, Level.RISK, text)
+    elif document.get("complete") is False or document.get("deferred_changes"):
+        text = Sentence("**The plan is partial:** it was targeted, or has deferred changes. Another will follow it.")
+        yield Finding(Topic.PLAN, Level.NOTE, text)
+    if strange := [each for each in plan.resources if each.action == "unknown"]:
+        text = Sentence("This release does not know what Terraform does to {}.", _names(strange))
+        yield Finding(Topic.PLAN, Level.RISK, text, strange)
+    if actions := [dig(each, "address") for each in as_list(document.get("action_invocations"))]:
+        yield Finding(Topic.PLAN, Level.NOTE, Sentence("Terraform also runs {}, which is not reviewed.", actions))
+    clashing = []
+    for gateway in plan.of_type("aws_nat_gateway"):
+        keeps_address = gateway.before.get("allocation_id") and not gateway.changes("allocation_id")
+        if gateway.steps == ("create", "delete") and keeps_address:
+            clashing.append(gateway)
+    if clashing:
+        text = Sentence(
+            "**AWS will fail this deploy:** an address serves one NAT gateway at a time, and the new {} would be "
+            "created while the old one holds it.",
+            _names(clashing),
+        )
+        yield Finding(Topic.PLAN, Level.RISK, text, clashing)
+
+
+def effects(plan: Plan, pools: Pools) -> Iterator[Finding]:
+    yield from _rollouts(plan, pools)
+    yield from _prefect_objects(plan, pools)
+    if forgotten := [each for each in plan.resources if "forget" in each.steps]:
+        yield _note(
+            Sentence("Terraform lets go of {}. They stay in AWS, and go on costing.", _names(forgotten)), forgotten
+        )
+    if undone := list(_undone_drift(plan)):
+        yield _note(Sentence("The deploy undoes what was done outside Terraform to {}.", _names(undone)), undone)
+    outputs = as_dict(plan.document.get("output_changes"))
+    if changed := [
+        Name(name) for name, change in outputs.items() if dig(change, "actions") not in (["no-op"], ["create"])
+    ]:
+        yield _note(Sentence("Outputs that change or go: {}.", changed), [])
+
+
+def _rollouts(plan: Plan, pools: Pools) -> Iterator[Finding]:
+    for type, attributes, template in (
+        (
+            "aws_autoscaling_group",
+            ("launch_template", "mixed_instances_policy"),
+            "The hosts of {} are renewed: new ones first, and old ones once their flows end, within 48 hours.",
+        ),
+        (
+            "aws_ecs_service",
+            ("task_definition", "network_configuration"),
+            "Workers restart in {}. Each new one is healthy before the old one stops, and that stops no flow.",
+        ),
+    ):
+        updated = [
+            each for each in plan.of_type(type) if each.action == "update" and any(map(each.changes, attributes))
+        ]
+        if owners := {each: pool.name for each in updated if (pool := pools.owner_of(each))}:
+            yield _note(Sentence(template, list(owners.values())), list(owners))
+    gateways = plan.of_type("aws_nat_gateway")
+    if added := [each for each in gateways if each.action == "create" and pools.sharing_vpc_with(each)]:
+        yield _note(Sentence("Flows get new egress addresses. Have them allow-listed wherever flows connect."), added)
+
+
+def _prefect_objects(plan: Plan, pools: Pools) -> Iterator[Finding]:
+    blind = []
+    for invocation in plan.of_type("aws_lambda_invocation"):
+        old, new = (as_dict(request_in(invocation.on(side)).get("subject")) for side in SIDES)
+        if not (invocation.changes("input") and invocation.after.get("lifecycle_scope") == "CRUD"):
+            continue
+        if invocation.after.get("input") is Hidden.UNKNOWN and pools.all:
+            blind.append(invocation)
+        elif new.get("kind") == "limit" and old.get("limit") != new.get("limit"):
+            text = Sentence(
+                "The Prefect limit {} goes from {} to {}.", new.get("name"), old.get("limit"), new.get("limit")
+            )
+            yield _note(text, [invocation])
+    if blind:
+        text = Sentence(
+            "Not shown: the content of {}, which Terraform learns during the deploy. The pools' figures are exact, but "
+            "job templates, limits and automations could not be compared.",
+            counted(len(blind), "Prefect request"),
+        )
+        yield _note(text, blind)
+
+
+def _undone_drift(plan: Plan) -> Iterator[Resource]:
+    """Most drift is AWS filling in attributes. It matters when the plan changes them back."""
+    for drift in map(Resource, plan.document.get("resource_drift") or ()):
+        planned = plan.at(drift.address)
+        if planned and planned.after and any(map(planned.changes, drift.changed_attributes)):
+            yield planned
+
+
+def _names(resources: list[Resource]) -> list[Name]:
+    return [Name(each.address) for each in resources]
+
+
+def _note(text: Sentence, resources: list[Resource]) -> Finding:
+    return Finding(Topic.EFFECTS, Level.NOTE, text, resources)

@@ -1,0 +1,115 @@
+"""A review as a pull request comment."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from cdktf_prefect_ecs.review.figures import FIGURES
+from cdktf_prefect_ecs.review.findings import Finding, Sentence, Topic
+from cdktf_prefect_ecs.review.pools import Pool
+from cdktf_prefect_ecs.review.report import Report, remarks_on
+from cdktf_prefect_ecs.review.resource import Resource
+from cdktf_prefect_ecs.review.writing import MarkdownWriter, Name
+
+# GitHub refuses a comment of over 65,536 characters. Bytes are never fewer, and a workflow adds its marker.
+MAX_BYTES = 65_000
+# What each later section can count on, so that a flood in one hides no other.
+_RESERVE = 5_000
+# For a section's heading, and for saying what it left out.
+_FRAME = 250
+_SHOWN_UNDER_A_COST = 4
+_ORDER = ("delete", "replace", "unknown", "forget", "update", "import", "move", "keep", "create")
+
+
+@dataclass(frozen=True)
+class _Section:
+    heading: str
+    items: Sequence[Any]
+    write: Callable[[Any], str]
+    is_folded: bool = False
+
+    def fit(self, room: int) -> str:
+        lines: list[str] = []
+        room -= _FRAME
+        for item in self.items:
+            line = self.write(item)
+            room -= len(line.encode()) + 1
+            if room < 0:
+                left = len(self.items) - len(lines)
+                lines.append(f"\n*{left:,} more left out, to fit in a comment. `prefect-ecs review --json` has all.*")
+                break
+            lines.append(line)
+        body = "\n".join(lines).strip()
+        if self.is_folded:
+            return f"<details><summary>{self.heading} ({len(self.items):,})</summary>\n\n{body}\n\n</details>"
+        return f"### {self.heading}\n\n{body}" if self.heading else body
+
+
+class _Comment:
+    def __init__(self, report: Report) -> None:
+        self._report = report
+        self._write = MarkdownWriter(report.plan.secrets()).write
+
+    def text(self) -> str:
+        report = self._report
+        parts = [self._write(Sentence("## Plan for {}", report.title)) if report.title else "## Plan"]
+        parts.append(f"**{self._write(report.verdict)}**")
+        if counts := [f"{report.counts[action]:,} to {action}" for action in _ORDER if report.counts[action]]:
+            parts.append(f"Resources: {', '.join(counts).replace('to unknown', 'of unknown fate')}.")
+        sections = [section for section in self._sections() if section.items]
+        for index, section in enumerate(sections, 1):
+            used = sum(len(part.encode()) + 2 for part in parts)
+            parts.append(section.fit(MAX_BYTES - used - _RESERVE * (len(sections) - index)))
+        return "\n\n".join(parts)
+
+    def _sections(self) -> list[_Section]:
+        report = self._report
+        costs = report.about(Topic.DESTROYED)
+        shown = {each for finding in costs for each in finding.resources[:_SHOWN_UNDER_A_COST]}
+        rest = sorted(
+            (each for each in report.changes if each not in shown), key=lambda each: _ORDER.index(each.action)
+        )
+        return [
+            _Section("", report.about(Topic.PLAN), self._finding),
+            _Section("Destroyed or replaced", costs, self._cost),
+            _Section("Pools", [pool for pool in report.pools if pool.status != "unchanged"], self._pool),
+            _Section("Defences", report.about(Topic.DEFENCES), self._finding),
+            _Section("Access", report.about(Topic.ACCESS), self._finding),
+            _Section("Also", report.about(Topic.EFFECTS), self._finding),
+            _Section("checkov", report.about(Topic.CHECKOV), self._finding),
+            _Section("Access of new resources", report.about(Topic.NEW_ACCESS), self._finding, is_folded=True),
+            _Section("Everything else", rest, self._resource, is_folded=True),
+        ]
+
+    def _finding(self, finding: Finding) -> str:
+        return f"- {self._write(finding.text)}"
+
+    def _cost(self, finding: Finding) -> str:
+        lines = [self._resource(each) for each in finding.resources[:_SHOWN_UNDER_A_COST]]
+        if more := len(finding.resources) - len(lines):
+            lines.append(f"- and {more:,} more, under Everything else")
+        return "\n  ".join([self._finding(finding), *lines])
+
+    def _resource(self, resource: Resource) -> str:
+        line = self._write(Sentence(f"- {resource.action} {{}}", Name(resource.address)))
+        remarks = remarks_on(resource)
+        return f"{line} ({'; '.join(map(self._write, remarks))})" if remarks else line
+
+    def _pool(self, pool: Pool) -> str:
+        sides = {label: figures for label, figures in (("Before", pool.before), ("After", pool.after)) if figures}
+        is_ambiguous = any(other.deployment != pool.deployment for other in self._report.pools)
+        name = Sentence("{} of {}", pool.name, pool.deployment) if is_ambiguous else pool.name
+        rows = [[f"{self._write(name)}, {pool.status}", *sides], ["---"] * (len(sides) + 1)]
+        for figure in FIGURES:
+            values = [figure.of(figures) for figures in sides.values()]
+            cells = ["none" if value is None else self._write(value) for value in values]
+            if len(cells) == 2:
+                differs = pool.changes(figure) and (cells[0] != cells[1] or "(" in cells[1])
+                cells = [cells[0], f"**{cells[1]}**"] if differs else [cells[1], "same"]
+            if any(value is not None for value in values):
+                rows.append([figure.label, *cells])
+        return "".join(f"| {' | '.join(row)} |\n" for row in rows)
+
+
+def as_markdown(report: Report) -> str:
+    return _Comment(report).text()

@@ -1,0 +1,115 @@
+"""The whole review of a plan, and its verdict."""
+
+from collections import Counter
+from typing import Any
+
+from cdktf_prefect_ecs.review.checkov import Scan, checkov_findings
+from cdktf_prefect_ecs.review.costs import is_routine
+from cdktf_prefect_ecs.review.defences import defences
+from cdktf_prefect_ecs.review.destruction import destruction
+from cdktf_prefect_ecs.review.effects import caveats, effects
+from cdktf_prefect_ecs.review.findings import Finding, Level, Sentence, Topic, counted
+from cdktf_prefect_ecs.review.firewalls import firewall_access
+from cdktf_prefect_ecs.review.iam import iam_access
+from cdktf_prefect_ecs.review.plan import Plan
+from cdktf_prefect_ecs.review.pools import Pools
+from cdktf_prefect_ecs.review.resource import Resource
+from cdktf_prefect_ecs.review.values import as_dict, dig
+from cdktf_prefect_ecs.review.writing import Name
+
+_REASONS = {
+    "replace_because_tainted": "tainted",
+    "replace_by_request": "by request",
+    "replace_by_triggers": "by a trigger",
+}
+
+
+class Report:
+    def __init__(self, plan: Plan, scan: Scan | None = None, title: str | None = None) -> None:
+        self.plan, self.title = plan, title
+        pools = Pools(plan)
+        self.pools = pools.all
+        found = [
+            *caveats(plan),
+            *destruction(plan, pools),
+            *defences(plan, pools),
+            *iam_access(plan),
+            *firewall_access(plan),
+            *checkov_findings(plan, scan),
+            *effects(plan, pools),
+        ]
+        self.findings = sorted(found, key=lambda finding: finding.level is Level.NOTE)
+        self.changes = [each for each in plan.resources if each.action != "keep" or each.moved_from or each.is_imported]
+        self.counts = Counter(each.action for each in self.changes if each.action != "keep")
+        self.counts.update("move" for each in self.changes if each.moved_from)
+        self.counts.update("import" for each in self.changes if each.is_imported)
+
+    def about(self, topic: Topic) -> list[Finding]:
+        return [finding for finding in self.findings if finding.topic is topic]
+
+    @property
+    def level(self) -> Level | None:
+        levels = {finding.level for finding in self.findings}
+        return next((level for level in (Level.DESTROY, Level.RISK) if level in levels), None)
+
+    def fails(self, threshold: str) -> bool:
+        # A plan that failed cannot vouch for anything.
+        return self.level in (Level.DESTROY, threshold) or bool(self.plan.document.get("errored"))
+
+    @property
+    def verdict(self) -> Sentence:
+        if self.plan.document.get("errored"):
+            return Sentence("Planning failed.")
+        if concerns := self._concerns():
+            word = "Destructive" if self.level is Level.DESTROY else "Needs a look"
+            return Sentence(f"{word}: " + "; ".join("{}" for _ in concerns) + ".", *concerns)
+        if not self.changes:
+            outputs = as_dict(self.plan.document.get("output_changes")).values()
+            only_outputs = any(dig(each, "actions") != ["no-op"] for each in outputs)
+            return Sentence("Only outputs change." if only_outputs else "No changes.")
+        if all(each.action == "create" for each in self.plan.resources):
+            pools = Sentence(", with {}", counted(len(self.pools), "pool")) if self.pools else Sentence("")
+            return Sentence("First deploy: creates {}{}.", counted(len(self.changes), "resource"), pools)
+        touched = [*self._pools("adds", "added"), *self._pools("changes", "changed")]
+        return Sentence("Routine: " + "{}; " * len(touched) + "nothing is lost, weakened or widened.", *touched)
+
+    def _concerns(self) -> list[Sentence]:
+        concerns = [Sentence("can kill running flows")] if any(each.breaks_flows for each in self.findings) else []
+        concerns += self._pools("removes", "removed") if self.level else []
+        if destroyed := sum(len(finding.resources) for finding in self.about(Topic.DESTROYED)):
+            concerns.append(Sentence("destroys or replaces {}", counted(destroyed, "resource")))
+        for topic, template, noun in (
+            (Topic.DEFENCES, "weakens {}", "defence"),
+            (Topic.ACCESS, "widens access, or may, in {}", "place"),
+            (Topic.CHECKOV, "has {}", "checkov finding"),
+            (Topic.PLAN, "has {}", "warning"),
+        ):
+            if count := sum(finding.level is Level.RISK for finding in self.about(topic)):
+                concerns.append(Sentence(template, counted(count, noun)))
+        return concerns
+
+    def _pools(self, verb: str, status: str) -> list[Sentence]:
+        names = [pool.name for pool in self.pools if pool.status == status]
+        return [Sentence(f"{verb} pool{'s' * (len(names) > 1)} {{}}", names)] if names else []
+
+
+def remarks_on(resource: Resource) -> list[Any]:
+    """Attributes are named, never quoted, so nothing of a resource that we do not know can leak."""
+    remarks = []
+    if resource.moved_from:
+        remarks.append(Sentence("moved from {}", Name(resource.moved_from)))
+    if resource.is_imported:
+        remarks.append(Sentence("imported"))
+    if resource.is_deposed:
+        remarks.append(Sentence("left over from an unfinished replacement"))
+    if resource.action == "update" and (names := resource.changed_attributes):
+        remarks.append(Sentence("in {}", list(map(Name, names))))
+    if names := resource.replaced_for:
+        remarks.append(Sentence("for {}", list(map(Name, names))))
+    if reason := _REASONS.get(str(resource.entry.get("action_reason"))):
+        remarks.append(Sentence(reason))
+    if resource.steps == ("create", "delete"):
+        remarks.append(Sentence("new one first"))
+    if resource.is_destroyed and is_routine(resource):
+        remarks.append(Sentence("routine"))
+    return remarks
