@@ -1,6 +1,7 @@
 """One deployment's life, in order: each test starts from what the one before it left."""
 
 import json
+import re
 import zipfile
 
 import pytest
@@ -17,11 +18,13 @@ from tests.helpers import NAME, REPOSITORY, STAND_IN, addresses, cli, container_
 pytestmark = pytest.mark.sandbox
 
 CACHE = f"000000000000.dkr.ecr.eu-west-1.amazonaws.com/{NAME}/docker-hub"
+FIRST_PLAN = "first-plan.json"
 
 
 @pytest.fixture(scope="module")
 def project(sandbox):
     project = Project(sandbox, app="tests.apps.production")
+    project.plan_json().rename(project.folder / FIRST_PLAN)
     project.deploy().require_success()
     sandbox.push(REPOSITORY, STAND_IN_TAG)
     return project
@@ -32,8 +35,67 @@ def resources(project, type):
     return {resource["name"]: resource["instances"][0]["attributes"] for resource in found}
 
 
+def review(project, plan):
+    """The comment on a plan, and the exit codes with --fail-on destroy and with --fail-on risk."""
+    results = [cli(project, "review", plan, "--fail-on", level) for level in ("destroy", "risk")]
+    assert results[0].stderr == ""
+    return results[0].stdout, [result.returncode for result in results]
+
+
+def review_of(project, **edits):
+    edit(project, **edits)
+    try:
+        return review(project, project.plan_json())
+    finally:
+        edit(project)
+
+
+def test_review_of_the_first_deploy_is_calm(project):
+    comment, codes = review(project, project.folder / FIRST_PLAN)
+    assert codes == [0, 0]
+    assert re.search(r"\*\*First deploy: creates \d+ resources, with 2 pools\.\*\*", comment)
+    assert "| Maximum capacity | 6 instances, for 18 runs |" in comment
+    assert "Not checked: the policies of" in comment
+
+
 def test_second_plan_is_empty(project):
     assert addresses(project.plan()) == {}
+    comment, codes = review(project, project.last_plan)
+    assert codes == [0, 0]
+    assert comment == "## Plan\n\n**No changes.**\n\n### checkov\n\n- No scan was supplied.\n"
+
+
+def test_review_of_a_raised_limit_shows_only_that(project):
+    comment, codes = review_of(project, standard={"concurrency_limit": 40})
+    assert codes == [0, 0]
+    assert "| Concurrency limit | 20 at once | **40 at once** |" in comment
+    assert "Resources: 2 to update." in comment
+    assert "cpu-heavy" not in comment
+
+
+def test_review_of_a_new_instance_type_shows_capacity_and_kills_nothing(project):
+    comment, codes = review_of(project, **{"cpu-heavy": {"capacity": {"instance_type": "m6i.4xlarge"}}})
+    assert codes == [0, 0]
+    assert "| Maximum capacity | 6 instances, for 18 runs | **6 instances, for 42 runs** |" in comment
+    assert "The hosts of `cpu-heavy` are renewed" in comment
+
+
+def test_review_of_a_removed_pool_says_that_it_is_drained(project):
+    comment, codes = review_of(project, remove=["cpu-heavy"])
+    assert codes == [1, 1]
+    assert re.search(r"\*\*Destructive: removes pool `cpu-heavy`; destroys or replaces \d+ resources\.\*\*", comment)
+    assert "If it has deployments" in comment
+    assert "Running flows of" not in comment
+
+
+def test_review_of_a_new_cidr_warns_that_flows_are_killed(project):
+    comment, codes = review_of(project, cidr="10.1.0.0/16")
+    assert codes == [1, 1]
+    assert "**Running flows of `cpu-heavy`, `standard` can be killed:**" in comment
+    assert "replace `aws_vpc.network_vpc_" in comment
+    # The addresses and the rules are the same in the new VPC.
+    for false_alarm in ("allow-listed", "### Access", "### Defences", "outside Terraform"):
+        assert false_alarm not in comment
 
 
 def test_doctor_finds_only_the_users_automation_on_crashes(project, sandbox):

@@ -223,7 +223,7 @@ def test_prefect_requests_are_compared_or_said_to_be_unknown():
 
 def test_drift_is_mentioned_only_where_the_plan_undoes_it():
     drift = [change(f"aws_thing.{name}", {"size": 1}, {"size": 2}) for name in "ab"]
-    planned = [change("aws_thing.a", {"size": 2}, {"size": 1}), change("aws_thing.b", {"size": 2}, {"size": 2, "x": 1})]
+    planned = [change("aws_thing.a", {"size": 2}, {"size": 1}), change("aws_thing.b", {"size": 2}, {"size": UNKNOWN})]
     assert "outside Terraform to `aws_thing.a`." in comment(*planned, resource_drift=drift)
 
 

@@ -64,7 +64,8 @@ def as_json(report: Report) -> str:
             for each in report.changes
         ],
     }
-    return json.dumps(document, indent=2)
+    # Indenting would take Python off its fast encoder.
+    return json.dumps(document)
 
 
 def _figures(figures: dict[str, Any]) -> dict[str, Any] | None:

@@ -20,6 +20,7 @@ _HARMS = {
     "role": "**Running flows of {} can fail:** they lose AWS permissions.",
     "firewall": "**Running flows of {} can fail:** they lose a way out of their security group.",
 }
+_UNKNOWN_COST = Sentence("No cost to flows is known for these. Check what else uses them.")
 _HARM_OF_TYPE = {
     "aws_autoscaling_group": "hosts",
     "aws_ecs_capacity_provider": "hosts",
@@ -40,7 +41,7 @@ def destruction(plan: Plan, pools: Pools) -> Iterator[Finding]:
         if not resource.is_destroyed or is_routine(resource):
             continue
         owner = pools.owner_of(resource)
-        harm, victims = _harm(resource, pools)
+        harm, victims = _harm(resource, plan, pools)
         if owner and owner.is_drained:
             of_pool[id(owner)].append(resource)
         elif victims:
@@ -51,6 +52,8 @@ def destruction(plan: Plan, pools: Pools) -> Iterator[Finding]:
             costly.setdefault((cost.template, repr(cost.values)), (cost, []))[1].append(resource)
 
     for harm, resources in harmful.items():
+        # The cause before what follows from it.
+        resources.sort(key=lambda each: (each.type != "aws_vpc", each.type != "aws_subnet"))
         names = [pool.name for pool in harmed[harm].values()]
         text = Sentence(_HARMS[harm], names) + Sentence("Pause those pools and let them empty before you deploy.")
         yield Finding(Topic.DESTROYED, Level.DESTROY, text, resources, breaks_flows=True)
@@ -58,16 +61,18 @@ def destruction(plan: Plan, pools: Pools) -> Iterator[Finding]:
         if pool.is_drained:
             yield Finding(Topic.DESTROYED, Level.DESTROY, _removal(pool), of_pool[id(pool)])
     # Bold marks what cannot be undone, and that comes first.
-    for cost, resources in sorted(costly.values(), key=lambda each: not each[0].template.startswith("**")):
+    for cost, resources in sorted(costly.values(), key=lambda each: (each[0] is _UNKNOWN_COST, each[0].template)):
         yield Finding(Topic.DESTROYED, Level.DESTROY, cost, resources)
 
 
-def _harm(resource: Resource, pools: Pools) -> tuple[str, list[Pool]]:
-    if resource.type in NETWORK_TYPES:
+def _harm(resource: Resource, plan: Plan, pools: Pools) -> tuple[str, list[Pool]]:
+    vpc = plan.find("aws_vpc", pools.vpc_of(resource))
+    goes_with_vpc = vpc and vpc.is_destroyed and not lasting_cost(resource)
+    if resource.type in NETWORK_TYPES or goes_with_vpc:
         if resource.type == "aws_vpc_endpoint" and pools.is_needless(resource):
             return "", []
         return "network", [pool for pool in pools.sharing_vpc_with(resource) if not pool.is_drained]
-    harm = _HARM_OF_TYPE.get(resource.type, "")
+    harm = "" if resource.before.get("type") == "ingress" else _HARM_OF_TYPE.get(resource.type, "")
     return harm, pools.standing_on(resource) if harm else []
 
 
@@ -76,7 +81,7 @@ def _plain_cost(resource: Resource, owner: Pool | None) -> Sentence:
         return Sentence("Pool {} has no worker for a while. Running flows go on, and new runs wait.", owner.name)
     if resource.type == "aws_vpc_endpoint":
         return Sentence("Endpoints that no running flow of this stack needs.")
-    return Sentence("No cost to flows is known for these. Check what else uses them.")
+    return _UNKNOWN_COST
 
 
 def _removal(pool: Pool) -> Sentence:

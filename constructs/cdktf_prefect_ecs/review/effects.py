@@ -30,15 +30,17 @@ def caveats(plan: Plan) -> Iterator[Finding]:
             clashing.append(gateway)
     if clashing:
         text = Sentence(
-            "**AWS will fail this deploy:** an address serves one NAT gateway at a time, and the new {} would be "
-            "created while the old one holds it.",
-            _names(clashing),
+            "**AWS will fail this deploy:** an address serves one NAT gateway at a time, and {} would be created "
+            "while the old ones hold theirs. Replace the addresses too, or delete the old gateways first.",
+            counted(len(clashing), "new gateway"),
         )
         yield Finding(Topic.PLAN, Level.RISK, text, clashing)
 
 
-def effects(plan: Plan, pools: Pools) -> Iterator[Finding]:
-    yield from _rollouts(plan, pools)
+def effects(plan: Plan, pools: Pools, *, breaks_flows: bool) -> Iterator[Finding]:
+    # A rollout is gentle only while all that it stands on stays.
+    if not breaks_flows:
+        yield from _rollouts(plan, pools)
     yield from _prefect_objects(plan, pools)
     if forgotten := [each for each in plan.resources if "forget" in each.steps]:
         yield _note(
@@ -102,8 +104,12 @@ def _undone_drift(plan: Plan) -> Iterator[Resource]:
     """Most drift is AWS filling in attributes. It matters when the plan changes them back."""
     for drift in map(Resource, plan.document.get("resource_drift") or ()):
         planned = plan.at(drift.address)
-        if planned and planned.after and any(map(planned.changes, drift.changed_attributes)):
+        if planned and planned.action == "create" and drift.action == "delete":
             yield planned
+        elif planned and planned.action == "update":
+            names = filter(planned.changes, drift.changed_attributes)
+            if any(planned.after.get(name) == drift.before.get(name) for name in names):
+                yield planned
 
 
 def _names(resources: list[Resource]) -> list[Name]:

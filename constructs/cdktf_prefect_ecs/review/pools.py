@@ -10,7 +10,7 @@ from cdktf_prefect_ecs.review.resource import SIDES, Resource
 from cdktf_prefect_ecs.review.values import Json, as_dict, decoded, dig, strings_in
 
 _FOR_EC2 = {"ecs-agent": True, "ecs-telemetry": True, "autoscaling": True, "servicequotas": False}
-_PARENTS = {"subnet_id": "aws_subnet", "route_table_id": "aws_route_table"}
+_PARENTS = {"subnet_id": "aws_subnet", "route_table_id": "aws_route_table", "security_group_id": "aws_security_group"}
 
 
 def request_in(invocation: Json) -> Json:
@@ -102,7 +102,7 @@ class Pools:
         if isinstance(vpc := values.get("id" if resource.type == "aws_vpc" else "vpc_id"), str):
             return vpc
         parents = (self._plan.find(type, values.get(attribute)) for attribute, type in _PARENTS.items())
-        return next((self.vpc_of(each) for each in parents if each and each.type != resource.type), None)
+        return next((vpc for each in parents if each and isinstance(vpc := each.before.get("vpc_id"), str)), None)
 
     @cached_property
     def _by_vpc(self) -> dict[str | None, list[Pool]]:

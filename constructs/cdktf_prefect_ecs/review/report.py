@@ -29,14 +29,16 @@ class Report:
         self.plan, self.title = plan, title
         pools = Pools(plan)
         self.pools = pools.all
+        destroyed = list(destruction(plan, pools))
+        self._breaks_flows = any(finding.breaks_flows for finding in destroyed)
         found = [
             *caveats(plan),
-            *destruction(plan, pools),
+            *destroyed,
             *defences(plan, pools),
             *iam_access(plan),
             *firewall_access(plan),
             *checkov_findings(plan, scan),
-            *effects(plan, pools),
+            *effects(plan, pools, breaks_flows=self._breaks_flows),
         ]
         self.findings = sorted(found, key=lambda finding: finding.level is Level.NOTE)
         self.changes = [each for each in plan.resources if each.action != "keep" or each.moved_from or each.is_imported]
@@ -74,7 +76,7 @@ class Report:
         return Sentence("Routine: " + "{}; " * len(touched) + "nothing is lost, weakened or widened.", *touched)
 
     def _concerns(self) -> list[Sentence]:
-        concerns = [Sentence("can kill running flows")] if any(each.breaks_flows for each in self.findings) else []
+        concerns = [Sentence("can kill running flows")] if self._breaks_flows else []
         concerns += self._pools("removes", "removed") if self.level else []
         if destroyed := sum(len(finding.resources) for finding in self.about(Topic.DESTROYED)):
             concerns.append(Sentence("destroys or replaces {}", counted(destroyed, "resource")))

@@ -41,8 +41,9 @@ class Scope:
             return wide == "*"
         if self.ignores_case:
             wide, narrow = wide.lower(), narrow.lower()
-        if not _WILDCARD.search(wide):
-            return wide == narrow
+        # Nearly every pattern is a name or a prefix, and compiling each would take a third of a large review.
+        if not _WILDCARD.search(start := wide.removesuffix("*")):
+            return narrow == wide if start == wide else narrow.startswith(start)
         # IAM has no character classes, and one character does not cover a star.
         return fnmatchcase(narrow, wide.replace("[", "[[]").replace("?", "[!*]"))
 
