@@ -65,14 +65,6 @@ def test_second_plan_is_empty(project):
     assert comment == "## Plan\n\n**No changes.**\n\n### checkov\n\n- No scan was supplied.\n"
 
 
-def test_review_of_a_raised_limit_shows_only_that(project):
-    comment, codes = review_of(project, standard={"concurrency_limit": 40})
-    assert codes == [0, 0]
-    assert "| Concurrency limit | 20 at once | **40 at once** |" in comment
-    assert "Resources: 2 to update." in comment
-    assert "cpu-heavy" not in comment
-
-
 def test_review_of_a_new_instance_type_shows_capacity_and_kills_nothing(project):
     comment, codes = review_of(project, **{"cpu-heavy": {"capacity": {"instance_type": "m6i.4xlarge"}}})
     assert codes == [0, 0]
@@ -279,26 +271,28 @@ def test_scheduled_sweep_repairs_drift(project, client):
     assert client.read_concurrency_limit_by_tag("warehouse").concurrency_limit == 4
 
 
-def test_changed_limit_is_updated_in_place(project, client):
+def test_raised_limit_is_reviewed_and_updated_in_place(project, client):
     before = client.read_work_pool("standard")
-    edit(project, standard={"concurrency_limit": 7})
+    edit(project, standard={"concurrency_limit": 40})
     changes = project.plan()
     assert addresses(changes) == {
         "aws_lambda_invocation.etl_pool-standard_prefect": ["update"],
         "terraform_data.etl_pool-standard_figures": ["update"],
     }
-    (figures,) = [change["change"] for change in changes if change["type"] == "terraform_data"]
-    assert [figures[side]["input"]["concurrency_limit"] for side in ("before", "after")] == [20, 7]
+    comment, codes = review(project, project.last_plan)
+    assert codes == [0, 0]
+    assert "| Concurrency limit | 20 at once | **40 at once** |" in comment
+    assert "cpu-heavy" not in comment
     project.deploy().require_success()
     after = client.read_work_pool("standard")
-    assert (after.id, after.concurrency_limit) == (before.id, 7)
+    assert (after.id, after.concurrency_limit) == (before.id, 40)
 
 
 def test_removed_pool_goes_with_its_hosts_and_leaves_the_other(project, sandbox, client):
     for deployment in client.read_deployments():
         if deployment.work_pool_name == "cpu-heavy":
             client.delete_deployment(deployment.id)
-    edit(project, standard={"concurrency_limit": 7}, remove=["cpu-heavy"])
+    edit(project, standard={"concurrency_limit": 40}, remove=["cpu-heavy"])
     project.deploy().require_success()
 
     with pytest.raises(ObjectNotFound):
