@@ -32,6 +32,9 @@ class Mends:
             return body.replace(b"PrefixListIds.1.PrefixListId", b"IpRanges.1.CidrIp").replace(
                 b"PrefixListIds.1.", b"IpRanges.1."
             )
+        if body.startswith(b"Action=RevokeSecurityGroupEgress") and b"IpProtocol=-1" in body:
+            # AWS ignores the ports of a rule for all protocols. MiniStack compares them, and so keeps the default rule.
+            return re.sub(rb"&IpPermissions\.1\.(From|To)Port=0", b"", body)
         if not _CAN_LOAD_LAMBDA_WHEELS and body and re.fullmatch(r"/[\d-]+/layers/[^/]+/versions", path):
             # MiniStack runs functions on this machine's Python, which then finds the sandbox's own Prefect.
             ZipFile(empty := io.BytesIO(), "w").close()

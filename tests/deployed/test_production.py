@@ -8,13 +8,14 @@ from dataclasses import replace
 import pytest
 from prefect.exceptions import ObjectNotFound, PrefectHTTPStatusError
 
+from cdktf_prefect_ecs.cli.waivers import baseline
 from sandbox import runs
 from sandbox.aws.backend import arn
 from sandbox.aws.containers import STAND_IN_TAG
 from sandbox.local import DOCKER_HUB_LOGIN
 from sandbox.processes import wait_for
 from sandbox.project import Project
-from tests import iam, role_calls
+from tests import checkov, iam, role_calls
 from tests.apps.production import AWKWARD_TEXT
 from tests.helpers import NAME, REPOSITORY, STAND_IN, addresses, cli, container_of, edit, files_holding, request_for
 
@@ -66,6 +67,14 @@ def test_second_plan_is_empty(project):
     comment, codes = review(project, project.last_plan)
     assert codes == [0, 0]
     assert comment == "## Plan\n\n**No changes.**\n\n### checkov\n\n- No scan was supplied.\n"
+
+
+def test_checkov_fails_nothing_before_or_after_the_deploy_and_each_waiver_is_needed(project):
+    synthesized = project.stack_folder / "cdk.tf.json"
+    first, deployed = (checkov.scan(plan, synthesized) for plan in (project.folder / FIRST_PLAN, project.last_plan))
+    assert first.failed == deployed.failed == set()
+    (declared,) = baseline(synthesized)["failed_checks"]
+    assert deployed.waived == {(id, each["resource"]) for each in declared["findings"] for id in each["check_ids"]}
 
 
 def test_review_of_a_new_instance_type_shows_capacity_and_kills_nothing(project):
