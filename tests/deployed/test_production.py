@@ -1,30 +1,34 @@
 """One deployment's life, in order: each test starts from what the one before it left."""
 
 import json
+import re
 import zipfile
 from dataclasses import replace
 
 import pytest
 from prefect.exceptions import ObjectNotFound, PrefectHTTPStatusError
 
+from cdktf_prefect_ecs.cli.waivers import baseline
 from sandbox import runs
 from sandbox.aws.backend import arn
 from sandbox.aws.containers import STAND_IN_TAG
 from sandbox.local import DOCKER_HUB_LOGIN
 from sandbox.processes import wait_for
 from sandbox.project import Project
-from tests import iam, role_calls
+from tests import checkov, iam, role_calls
 from tests.apps.production import AWKWARD_TEXT
 from tests.helpers import NAME, REPOSITORY, STAND_IN, addresses, cli, container_of, edit, files_holding, request_for
 
 pytestmark = pytest.mark.sandbox
 
 CACHE = f"000000000000.dkr.ecr.eu-west-1.amazonaws.com/{NAME}/docker-hub"
+FIRST_PLAN = "first-plan.json"
 
 
 @pytest.fixture(scope="module")
 def project(sandbox):
     project = Project(sandbox, app="tests.apps.production")
+    project.plan_json().rename(project.folder / FIRST_PLAN)
     project.deploy().require_success()
     sandbox.push(REPOSITORY, STAND_IN_TAG)
     return project
@@ -35,8 +39,67 @@ def resources(project, type):
     return {resource["name"]: resource["instances"][0]["attributes"] for resource in found}
 
 
+def review(project, plan):
+    """The comment on a plan, and the exit codes with --fail-on destroy and with --fail-on risk."""
+    results = [cli(project, "review", plan, "--fail-on", level) for level in ("destroy", "risk")]
+    assert results[0].stderr == ""
+    return results[0].stdout, [result.returncode for result in results]
+
+
+def review_of(project, **edits):
+    edit(project, **edits)
+    try:
+        return review(project, project.plan_json())
+    finally:
+        edit(project)
+
+
+def test_review_of_the_first_deploy_is_calm(project):
+    comment, codes = review(project, project.folder / FIRST_PLAN)
+    assert codes == [0, 0]
+    assert re.search(r"\*\*First deploy: creates \d+ resources, with 2 pools\.\*\*", comment)
+    assert "| Maximum capacity | 6 instances, for 18 runs |" in comment
+    assert "Not checked: the policies of" in comment
+
+
 def test_second_plan_is_empty(project):
     assert addresses(project.plan()) == {}
+    comment, codes = review(project, project.last_plan)
+    assert codes == [0, 0]
+    assert comment == "## Plan\n\n**No changes.**\n\n### checkov\n\n- No scan was supplied.\n"
+
+
+def test_checkov_fails_nothing_before_or_after_the_deploy_and_each_waiver_is_needed(project):
+    synthesized = project.stack_folder / "cdk.tf.json"
+    first, deployed = (checkov.scan(plan, synthesized) for plan in (project.folder / FIRST_PLAN, project.last_plan))
+    assert first.failed == deployed.failed == set()
+    (declared,) = baseline(synthesized)["failed_checks"]
+    assert deployed.waived == {(id, each["resource"]) for each in declared["findings"] for id in each["check_ids"]}
+
+
+def test_review_of_a_new_instance_type_shows_capacity_and_kills_nothing(project):
+    comment, codes = review_of(project, **{"cpu-heavy": {"capacity": {"instance_type": "m6i.4xlarge"}}})
+    assert codes == [0, 0]
+    assert "| Maximum capacity | 6 instances, for 18 runs | **6 instances, for 42 runs** |" in comment
+    assert "The hosts of `cpu-heavy` are renewed" in comment
+
+
+def test_review_of_a_removed_pool_says_that_it_is_drained(project):
+    comment, codes = review_of(project, remove=["cpu-heavy"])
+    assert codes == [1, 1]
+    assert re.search(r"\*\*Destructive: removes pool `cpu-heavy`; destroys or replaces \d+ resources\.\*\*", comment)
+    assert "If it has deployments" in comment
+    assert "Running flows of" not in comment
+
+
+def test_review_of_a_new_cidr_warns_that_flows_are_killed(project):
+    comment, codes = review_of(project, cidr="10.1.0.0/16")
+    assert codes == [1, 1]
+    assert "**Running flows of `cpu-heavy`, `standard` can be killed:**" in comment
+    assert "replace `aws_vpc.network_vpc_" in comment
+    # The addresses and the rules are the same in the new VPC.
+    for false_alarm in ("allow-listed", "### Access", "### Defences", "outside Terraform"):
+        assert false_alarm not in comment
 
 
 def test_doctor_finds_only_the_users_automation_on_crashes(project, sandbox):
@@ -253,26 +316,28 @@ def test_scheduled_sweep_repairs_drift(project, client):
     assert client.read_concurrency_limit_by_tag("warehouse").concurrency_limit == 4
 
 
-def test_changed_limit_is_updated_in_place(project, client):
+def test_raised_limit_is_reviewed_and_updated_in_place(project, client):
     before = client.read_work_pool("standard")
-    edit(project, standard={"concurrency_limit": 7})
+    edit(project, standard={"concurrency_limit": 40})
     changes = project.plan()
     assert addresses(changes) == {
         "aws_lambda_invocation.etl_pool-standard_prefect": ["update"],
         "terraform_data.etl_pool-standard_figures": ["update"],
     }
-    (figures,) = [change["change"] for change in changes if change["type"] == "terraform_data"]
-    assert [figures[side]["input"]["concurrency_limit"] for side in ("before", "after")] == [20, 7]
+    comment, codes = review(project, project.last_plan)
+    assert codes == [0, 0]
+    assert "| Concurrency limit | 20 at once | **40 at once** |" in comment
+    assert "cpu-heavy" not in comment
     project.deploy().require_success()
     after = client.read_work_pool("standard")
-    assert (after.id, after.concurrency_limit) == (before.id, 7)
+    assert (after.id, after.concurrency_limit) == (before.id, 40)
 
 
 def test_removed_pool_goes_with_its_hosts_and_leaves_the_other(project, sandbox, client):
     for deployment in client.read_deployments():
         if deployment.work_pool_name == "cpu-heavy":
             client.delete_deployment(deployment.id)
-    edit(project, standard={"concurrency_limit": 7}, remove=["cpu-heavy"])
+    edit(project, standard={"concurrency_limit": 40}, remove=["cpu-heavy"])
     project.deploy().require_success()
 
     with pytest.raises(ObjectNotFound):

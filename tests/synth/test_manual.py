@@ -1,4 +1,4 @@
-"""The manual's snippets synthesize."""
+"""The manual's snippets synthesize, and its reference is current."""
 
 import re
 
@@ -6,6 +6,7 @@ import pytest
 
 import cdktf_prefect_ecs
 from sandbox.local import ROOT
+from scripts import write_reference
 from tests.synth import stacks
 
 SNIPPETS = {
@@ -23,3 +24,7 @@ def test_snippet_synthesizes_a_worker(snippet, tmp_path):
     given = {"prefect": stacks.PrefectApi(url=stacks.URL), "registries": [stacks.DOCKER_HUB]}
     made = stacks.Configuration(lambda app: exec(snippet, public | given | {"stack": stacks.new_stack(app)}), tmp_path)
     assert made.all("aws_ecs_service")
+
+
+def test_reference_is_current():
+    assert write_reference.PAGE.read_text(encoding="utf-8") == write_reference.page(), "Run `make docs`."

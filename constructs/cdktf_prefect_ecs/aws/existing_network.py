@@ -76,7 +76,7 @@ class ExistingNetwork(TaskNetwork):
 
     def _find_prefix_list(self, service: str) -> str:
         name = f"com.amazonaws.{Account.of(self).region}.{service}"
-        return DataSource(self, f"{service}-addresses", "aws_ec2_managed_prefix_list", {"name": name})["id"]
+        return DataSource(self, f"{service}-addresses", "aws_prefix_list", {"name": name})["id"]
 
     def _reach(self, service: str) -> None:
         if service in self._existing or service in self.endpoints:
