@@ -21,9 +21,7 @@ class Settings:
 
     @classmethod
     def from_environment(cls, environment: Mapping[str, str]) -> "Settings":
-        given = {name: value.strip() for name, value in environment.items() if value.strip()}
-        if missing := [f"  {name}: {meaning}" for name, meaning in _REQUIRED.items() if name not in given]:
-            raise ConfigurationError("\n".join(["Set these environment variables:", *missing]))
+        given = require_variables(environment, _REQUIRED)
         return cls(
             region=given["AWS_REGION"],
             prefect_api_url=given["PREFECT_API_URL"],
@@ -31,6 +29,14 @@ class Settings:
             docker_hub_version=_version(given, "DOCKER_HUB_VERSION"),
             state_bucket=given.get("STATE_BUCKET"),
         )
+
+
+def require_variables(environment: Mapping[str, str], meanings: Mapping[str, str]) -> dict[str, str]:
+    """The variables that are not blank, which must include those of `meanings`."""
+    given = {name: value.strip() for name, value in environment.items() if value.strip()}
+    if missing := [f"  {name}: {meaning}" for name, meaning in meanings.items() if name not in given]:
+        raise ConfigurationError("\n".join(["Set these environment variables:", *missing]))
+    return given
 
 
 def _version(given: Mapping[str, str], name: str) -> int:

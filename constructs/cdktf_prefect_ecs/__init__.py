@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from cdktf_prefect_ecs.aws.ec2_capacity import Ec2Capacity as Ec2Capacity
     from cdktf_prefect_ecs.aws.event_archive import EventArchive as EventArchive
     from cdktf_prefect_ecs.aws.flow_repository import FlowRepository as FlowRepository
+    from cdktf_prefect_ecs.aws.github_roles import GitHubRoles as GitHubRoles
     from cdktf_prefect_ecs.aws.image_cache import ImageCache as ImageCache
     from cdktf_prefect_ecs.aws.logs import LogGroup as LogGroup
     from cdktf_prefect_ecs.aws.network import Network as Network
@@ -64,6 +65,7 @@ _MODULES = {
     "Fargate": "spec.capacity",
     "FargateSpot": "spec.capacity",
     "FlowRepository": "aws.flow_repository",
+    "GitHubRoles": "aws.github_roles",
     "GlobalLimit": "spec.limits",
     "ImageCache": "aws.image_cache",
     "InstanceType": "sizing.instances",

@@ -29,6 +29,7 @@ from cdktf_prefect_ecs import (
     TaskEvents,
     TaskSize,
 )
+from stacks.github import GitHubStack
 from stacks.private_server import PrivateServerStack
 from stacks.production import ProductionStack
 from stacks.settings import Settings
@@ -101,6 +102,11 @@ def every_option(app):
             Pool("never", retries=Retries(limit=0)),
         ],
     )
+
+
+def github(app):
+    settings = {"AWS_REGION": "eu-west-1", "GITHUB_REPOSITORY": "octo@1/flows@22", "STATE_BUCKET": "states"}
+    GitHubStack(app, "github", settings)
 
 
 EXAMPLES = (every_option, production, cloud_with_remote_state, private_server, parts_alone, two_on_one_network)

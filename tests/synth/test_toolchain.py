@@ -15,7 +15,7 @@ pytestmark = pytest.mark.toolchain
 
 
 @pytest.mark.parametrize("mirror", [OLDEST_PROVIDER, NEWEST_PROVIDER], ids=["6.25", "newest"])
-@pytest.mark.parametrize("build", stacks.EXAMPLES, ids=lambda build: build.__name__)
+@pytest.mark.parametrize("build", [*stacks.EXAMPLES, stacks.github], ids=lambda build: build.__name__)
 def test_terraform_validates_without_warnings(synthesized, tmp_path, build, mirror):
     folder = shutil.copytree(synthesized(build).folder, tmp_path / "stack")
     run = {"cwd": folder, "env": toolchain_environment(tmp_path, mirror), "capture_output": True, "text": True}

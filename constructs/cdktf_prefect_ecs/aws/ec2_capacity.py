@@ -19,6 +19,7 @@ from cdktf_prefect_ecs.terraform.resource import DataSource, Resource
 
 CLUSTER_TAG = "prefect-ecs-cluster"
 GROUP_PREFIX = "hosts-"
+AMI_PARAMETERS = "/aws/service/ecs/optimized-ami/"
 
 _AGENT_SETTINGS = {
     # Tasks must not borrow the instance's role or escape to the host.
@@ -145,7 +146,7 @@ class Ec2Capacity(Component):
                 f"No ECS-optimized AMI has drivers for the GPUs of {capacity}. Pass Ec2(ami_id=...)."
             )
         variant = "arm64/" if is_arm else "gpu/" if has_gpus else ""
-        name = f"/aws/service/ecs/optimized-ami/amazon-linux-2023/{variant}recommended/image_id"
+        name = f"{AMI_PARAMETERS}amazon-linux-2023/{variant}recommended/image_id"
         return DataSource(self, "ami", "aws_ssm_parameter", {"name": name})["insecure_value"]
 
     def _what_to_launch(self, capacity: Ec2) -> dict[str, Any]:

@@ -10,6 +10,8 @@ from cdktf_prefect_ecs.errors import ConfigurationError
 MAX_DEPLOYMENT_NAME, MAX_POOL_NAME, MAX_PREFECT_NAME = 32, 64, 255
 POOL_TASK_PREFIX = "prefect-pool/"
 _HASH_LENGTH = 6
+# A pull-through prefix has at most 30 characters, and '/docker-hub' takes 11.
+_MAX_CACHE_NAME = 19
 
 
 def shorten(name: str, limit: int) -> str:
@@ -82,8 +84,12 @@ def worker_service(pool: str) -> str:
 
 
 def cache_prefix(deployment: str, registry: str) -> str:
-    # A pull-through prefix has at most 30 characters, and '/docker-hub' takes 11.
-    return f"{shorten(deployment, 19)}/{registry}"
+    return f"{shorten(deployment, _MAX_CACHE_NAME)}/{registry}"
+
+
+def cache_prefix_start(name_prefix: str) -> str:
+    """How the cache prefixes start, of all deployments whose names start like this."""
+    return name_prefix[: _MAX_CACHE_NAME - _HASH_LENGTH - 1].rstrip("-")
 
 
 def pool_task_marker(pool: str) -> str:

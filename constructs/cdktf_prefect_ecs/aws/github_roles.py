@@ -1,0 +1,125 @@
+"""The roles that GitHub Actions assumes to plan and to deploy."""
+
+import re
+from collections.abc import Sequence
+
+from constructs import Construct
+
+from cdktf_prefect_ecs.aws.account import Account
+from cdktf_prefect_ecs.aws.policy import policy_document, statement
+from cdktf_prefect_ecs.aws.terraform_access import Statement, TerraformAccess
+from cdktf_prefect_ecs.errors import ConfigurationError
+from cdktf_prefect_ecs.spec.github import AUDIENCE, ISSUER, Claims, GitHubTrust
+from cdktf_prefect_ecs.spec.names import require_deployment_name, require_unique
+from cdktf_prefect_ecs.spec.text import is_unresolved
+from cdktf_prefect_ecs.terraform.component import Component
+from cdktf_prefect_ecs.terraform.resource import Resource
+
+_HOUR = 3600
+# For all of a role's inline policies together.
+_MAX_POLICY_CHARACTERS = 10_240
+
+
+class GitHubRoles(Component):
+    """A role that pull requests plan with, and one that a branch deploys with. Both are for the provider's region.
+
+    The plan role reads no secret and changes nothing. The deploy role writes IAM roles, so it is an administrator.
+
+    Args:
+        repository: `OWNER@ID/NAME@ID`. Plain `OWNER/NAME` suits only a repository whose OIDC subjects have no ids.
+        name_prefixes: How the names of the stacks' resources start: each stack's id, and any `name=` that you gave.
+        state_keys: The stacks' state files in `state_bucket`.
+        environment: The GitHub environment that the deploying job names. Without one, that job must name none.
+        oidc_provider_arn: An account can have one provider for GitHub. Without its ARN, it is created.
+        name: Starts the roles' names. Without one, it comes from the construct's path.
+    """
+
+    def __init__(
+        self,
+        scope: Construct,
+        id: str,
+        *,
+        repository: str,
+        name_prefixes: Sequence[str],
+        state_bucket: str,
+        state_keys: Sequence[str],
+        branch: str = "main",
+        environment: str | None = None,
+        oidc_provider_arn: str | None = None,
+        name: str | None = None,
+    ) -> None:
+        super().__init__(scope, id)
+        trust = GitHubTrust(repository=repository, branch=branch, environment=environment)
+        _require_scope(name_prefixes, state_bucket, state_keys)
+        self.name = self.resolve_name(name)
+        self._account = Account.of(self)
+        self.provider: Resource | None = None
+        self.provider_arn = self._create_provider() if oidc_provider_arn is None else _checked(oidc_provider_arn)
+        access = TerraformAccess(
+            account=self._account, name_prefixes=name_prefixes, state_bucket=state_bucket, state_keys=state_keys
+        )
+        self.plan_role = self._role("plan", trust.pull_requests, access.to_plan(), session_seconds=_HOUR)
+        # As long as GitHub lets a job run: Terraform cannot save its state once the credentials have expired.
+        self.deploy_role = self._role("deploy", trust.deploys, access.to_deploy(), session_seconds=6 * _HOUR)
+
+    def _create_provider(self) -> str:
+        # No thumbprint: IAM checks GitHub's certificate against its own list of authorities.
+        arguments = {"url": f"https://{ISSUER}", "client_id_list": [AUDIENCE]}
+        self.provider = Resource(self, "provider", "aws_iam_openid_connect_provider", arguments)
+        # Spelled out, so that the first plan shows whom the roles trust.
+        return f"arn:{self._account.partition}:iam::{self._account.id}:oidc-provider/{ISSUER}"
+
+    def _role(self, id: str, claims: Claims, grants: list[Statement], *, session_seconds: int) -> Resource:
+        trust = statement(
+            ["sts:AssumeRoleWithWebIdentity"],
+            None,
+            principal={"Federated": self.provider_arn},
+            condition={"StringEquals": {f"{ISSUER}:{claim}": value for claim, value in claims.items()}},
+        )
+        arguments = {
+            "name": f"{self.name}-{id}-{self._account.region}",
+            "assume_role_policy": policy_document(trust),
+            "max_session_duration": session_seconds,
+        }
+        role = Resource(self, id, "aws_iam_role", arguments, after=[self.provider])
+        policy = policy_document(*grants)
+        self._require_fit(id, policy)
+        Resource(self, f"{id}-policy", "aws_iam_role_policy", {"name": id, "role": role["name"], "policy": policy})
+        return role
+
+    def _require_fit(self, role: str, policy: str) -> None:
+        account = self._account
+        for token, longest in ((account.partition, "aws"), (account.region, "ap-southeast-7"), (account.id, "0" * 12)):
+            policy = policy.replace(token, longest)
+        if len(policy) > _MAX_POLICY_CHARACTERS:
+            raise ConfigurationError(
+                f"The {role} role's policy has {len(policy)} characters, and IAM allows {_MAX_POLICY_CHARACTERS}. "
+                "Start the deployments' names alike, so that fewer name_prefixes cover them, or make two GitHubRoles."
+            )
+
+
+def _checked(provider_arn: str) -> str:
+    pattern = rf"arn:[a-z-]+:iam::\d{{12}}:oidc-provider/{re.escape(ISSUER)}"
+    if not (is_unresolved(provider_arn) or re.fullmatch(pattern, provider_arn)):
+        raise ConfigurationError(
+            f"{provider_arn!r} is not the ARN of GitHub's OIDC provider, which ends in ':oidc-provider/{ISSUER}'. "
+            "`aws iam list-open-id-connect-providers` prints it."
+        )
+    return provider_arn
+
+
+def _require_scope(name_prefixes: Sequence[str], bucket: str, keys: Sequence[str]) -> None:
+    for label, values in (("name_prefixes", name_prefixes), ("state_keys", keys)):
+        if isinstance(values, str) or not values:
+            raise ConfigurationError(f"GitHubRoles got {label}={values!r}. Pass a list that is not empty.")
+        require_unique(f"In {label},", values)
+    for prefix in name_prefixes:
+        require_deployment_name(prefix)
+    if not (is_unresolved(bucket) or re.fullmatch(r"[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]", bucket)):
+        raise ConfigurationError(f"{bucket!r} is not an S3 bucket's name. Give the name alone, like 'acme-state'.")
+    for key in keys:
+        if not re.fullmatch(r"[^*?$/]+(/[^*?$/]+)*", key):
+            raise ConfigurationError(
+                f"State key {key!r} is not one object. Write it as the backend has it, like 'production.tfstate'. "
+                "A wildcard would let pull requests read other state, which may hold secrets."
+            )

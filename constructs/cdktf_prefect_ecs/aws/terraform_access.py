@@ -1,0 +1,153 @@
+"""What Terraform needs from AWS to plan, and to deploy, the resource types of this package."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from cdktf_prefect_ecs.aws.account import Account
+from cdktf_prefect_ecs.aws.ec2_capacity import AMI_PARAMETERS, GROUP_PREFIX
+from cdktf_prefect_ecs.aws.policy import statement
+from cdktf_prefect_ecs.aws.terraform_actions import (
+    ACCOUNT_READS,
+    ACCOUNT_WRITES,
+    IAM_WRITES,
+    KEY_READS,
+    KEY_WRITES,
+    NAMED_READS,
+    NETWORK_WRITES,
+    NEVER_IN_A_PLAN,
+)
+from cdktf_prefect_ecs.spec.names import cache_prefix_start
+from cdktf_prefect_ecs.spec.registry import LOGIN_SECRET_PREFIX
+from cdktf_prefect_ecs.spec.requests import UNFINISHED_KEY
+
+Statement = dict[str, Any]
+
+# Each service's ARNs, where {} is the start of a name.
+_NAMED = {
+    "autoscaling": [f"autoScalingGroup:*:autoScalingGroupName/{GROUP_PREFIX}{{}}"],
+    "cloudwatch": ["alarm:{}", "dashboard/{}"],
+    "dynamodb": ["table/{}"],
+    "ecr": ["repository/{}"],
+    "ecs": [f"capacity-provider/{GROUP_PREFIX}{{}}", "cluster/{}", "service/{}"],
+    "events": ["rule/{}"],
+    "iam": ["instance-profile/{}", "role/{}"],
+    "lambda": ["function:{}", "layer:{}"],
+    "logs": [
+        f"log-group:/{root}/{{}}" for root in ("aws/ecs/containerinsights", "aws/events", "aws/lambda", "prefect-ecs")
+    ],
+    "secretsmanager": ["secret:{}"],
+    "sns": ["{}"],
+    "sqs": ["{}"],
+}
+_ROLE_USERS = [f"{service}.amazonaws.com" for service in ("ec2", "ecs-tasks", "lambda", "vpc-flow-logs")]
+_LINKED_SERVICES = [f"{service}.amazonaws.com" for service in ("autoscaling", "ecs", "pullthroughcache.ecr")]
+
+
+@dataclass(frozen=True, kw_only=True)
+class TerraformAccess:
+    account: Account
+    name_prefixes: Sequence[str]
+    state_bucket: str
+    state_keys: Sequence[str]
+
+    def to_plan(self) -> list[Statement]:
+        failure_counts_only = {"ForAllValues:StringEquals": {"dynamodb:LeadingKeys": [UNFINISHED_KEY]}}
+        return [
+            *self._shared_reads(),
+            *(statement(actions, self._ours(service)) for service, actions in NAMED_READS.items()),
+            statement(["dynamodb:GetItem"], self._ours("dynamodb"), condition=failure_counts_only),
+            statement(["s3:GetObject"], self._state_objects("")),
+            # A denial also outweighs a resource's own policy, and whatever is attached to the role later.
+            {"Effect": "Deny", "Action": NEVER_IN_A_PLAN, "Resource": ["*"]},
+            {"Effect": "Deny", "Action": ["ssm:GetParameter*"], "NotResource": [self._ami_parameters]},
+        ]
+
+    def to_deploy(self) -> list[Statement]:
+        arn, services = self.account.arn, [service for service in _NAMED if service != "iam"]
+        revisions = self._arns("ecs", ["service-deployment/{}", "task-definition/{}"])
+        return [
+            *self._shared_reads(),
+            # Every action on what has our names, since a call refused halfway through a deploy leaves it half done.
+            statement(
+                [f"{service}:*" for service in services],
+                [*(each for service in services for each in self._ours(service)), *revisions],
+            ),
+            # The rest has ids that AWS chooses. AMIs and prefix lists belong to other accounts.
+            statement(NETWORK_WRITES, [f"arn:{self.account.partition}:ec2:{self.account.region}:*:*"]),
+            statement(KEY_WRITES, [arn("kms", "key/*")]),
+            statement(
+                [f"lambda:{verb}" for verb in ("DeleteEventSourceMapping", "UpdateEventSourceMapping")]
+                + [f"lambda:{verb}" for verb in ("TagResource", "UntagResource")],
+                [arn("lambda", "event-source-mapping:*")],
+            ),
+            statement(ACCOUNT_WRITES, ["*"], condition=self._in_region),
+            # ECR wants a template's author to hold these, and a cache rule's author to be able to read its login.
+            statement(["ecr:CreateRepository", "ecr:PutLifecyclePolicy"], [arn("ecr", "repository/*")]),
+            statement(["secretsmanager:GetSecretValue"], [arn("secretsmanager", f"secret:{LOGIN_SECRET_PREFIX}*")]),
+            # An endpoint's private DNS is a hosted zone of AWS's.
+            statement(["route53:AssociateVPCWithHostedZone"], [f"arn:{self.account.partition}:route53:::hostedzone/*"]),
+            *self._role_writes(),
+            statement(["s3:GetObject", "s3:PutObject"], self._state_objects("")),
+            statement(["s3:DeleteObject", "s3:GetObject", "s3:PutObject"], self._state_objects(".tflock")),
+        ]
+
+    def _shared_reads(self) -> list[Statement]:
+        arn = self.account.arn
+        return [
+            statement(ACCOUNT_READS, ["*"], condition=self._in_region),
+            statement(["cloudwatch:DescribeAlarms"], [arn("cloudwatch", "alarm:*")]),
+            statement(["ec2:DescribeVpcAttribute"], [arn("ec2", "vpc/*")]),
+            statement(KEY_READS, [arn("kms", "key/*")]),
+            statement(["lambda:ListTags"], [arn("lambda", "event-source-mapping:*")]),
+            statement(["ssm:GetParameter"], [self._ami_parameters]),
+            # Without this, S3 answers 403 and not 404 for a stack that has no state yet.
+            statement(["s3:ListBucket"], [self._bucket]),
+        ]
+
+    def _role_writes(self) -> list[Statement]:
+        return [
+            statement([*NAMED_READS["iam"], *IAM_WRITES], self._ours("iam")),
+            statement(
+                ["iam:PassRole"],
+                self._arns("iam", ["role/{}"]),
+                condition={"StringEquals": {"iam:PassedToService": _ROLE_USERS}},
+            ),
+            # In a new account, these services make their own roles with the caller's permissions.
+            statement(
+                ["iam:CreateServiceLinkedRole"],
+                [self._arn("iam", "role/aws-service-role/*")],
+                condition={"StringEquals": {"iam:AWSServiceName": _LINKED_SERVICES}},
+            ),
+        ]
+
+    def _ours(self, service: str) -> list[str]:
+        arns = self._arns(service, _NAMED[service])
+        if service == "secretsmanager":
+            starts = dict.fromkeys(map(cache_prefix_start, self.name_prefixes))
+            arns += [self._arn(service, f"secret:{LOGIN_SECRET_PREFIX}{start}*") for start in starts]
+        return arns
+
+    def _arns(self, service: str, shapes: Sequence[str]) -> list[str]:
+        return [self._arn(service, shape.format(f"{prefix}*")) for shape in shapes for prefix in self.name_prefixes]
+
+    def _arn(self, service: str, resource: str) -> str:
+        if service == "iam" or resource.startswith("dashboard/"):
+            return f"arn:{self.account.partition}:{service}::{self.account.id}:{resource}"
+        return self.account.arn(service, resource)
+
+    def _state_objects(self, suffix: str) -> list[str]:
+        return [f"{self._bucket}/{key}{suffix}" for key in self.state_keys]
+
+    @property
+    def _bucket(self) -> str:
+        return f"arn:{self.account.partition}:s3:::{self.state_bucket}"
+
+    @property
+    def _ami_parameters(self) -> str:
+        # A public parameter's ARN has no account, and no account can make a parameter under /aws.
+        return f"arn:{self.account.partition}:ssm:{self.account.region}:*:parameter{AMI_PARAMETERS}*"
+
+    @property
+    def _in_region(self) -> dict[str, dict[str, str]]:
+        return {"StringEquals": {"aws:RequestedRegion": self.account.region}}

@@ -1,0 +1,174 @@
+import json
+import re
+import subprocess
+import sys
+
+import pytest
+
+from cdktf_prefect_ecs import ConfigurationError, GitHubRoles
+from cdktf_prefect_ecs.spec.names import cache_prefix
+from sandbox.aws.backend import ACCOUNT, REGION, arn
+from sandbox.local import ROOT
+from tests import service_reference
+from tests.iam import ALLOWED, DENIED, NOT_GRANTED, Attempt, evaluate
+from tests.synth import stacks
+
+ISSUER = "token.actions.githubusercontent.com"
+PROVIDER_ARN = f"arn:aws:iam::{ACCOUNT}:oidc-provider/{ISSUER}"
+STATE = "arn:aws:s3:::states/production.tfstate"
+CONTROLLER, TABLE = arn("lambda", "function:production-etl-controller"), arn("dynamodb", "table/production-etl")
+SECRET = arn("secretsmanager", "secret:production-etl/prefect-1-AbC123")
+# The real one has no account, which the evaluator cannot parse.
+AMI = arn("ssm", "parameter/aws/service/ecs/optimized-ami/amazon-linux-2023/recommended/image_id")
+
+
+def roles(stack, **changes):
+    scope = {"name_prefixes": ["production"], "state_bucket": "states", "state_keys": ["production.tfstate"]}
+    return GitHubRoles(stack, "roles", **{"repository": "octo/flows", **scope, **changes})
+
+
+def with_roles(**changes):
+    return lambda app: roles(stacks.new_stack(app), **changes)
+
+
+def document(text):
+    known = {"account_id": ACCOUNT, "partition": "aws", "region": REGION}
+    return json.loads(re.sub(r"\$\{data\.[\w.-]+\.(\w+)\}", lambda found: known[found[1]], text))
+
+
+def policies(configuration):
+    named = configuration.all("aws_iam_role_policy").values()
+    return {each["name"]: [document(each["policy"])] for each in named}
+
+
+def trust(configuration, role):
+    (statement,) = document(configuration.one("aws_iam_role", f"roles_{role}")["assume_role_policy"])["Statement"]
+    assert statement["Principal"] == {"Federated": PROVIDER_ARN}
+    ((operator, claims),) = statement["Condition"].items()
+    assert (operator, claims.pop(f"{ISSUER}:aud")) == ("StringEquals", "sts.amazonaws.com")
+    return {key.removeprefix(f"{ISSUER}:"): value for key, value in claims.items()}
+
+
+def test_pull_requests_plan_and_only_the_branch_deploys(synthesized):
+    configuration = synthesized(with_roles(branch="release/1"))
+    assert trust(configuration, "plan") == {"sub": "repo:octo/flows:pull_request"}
+    assert trust(configuration, "deploy") == {"sub": "repo:octo/flows:ref:refs/heads/release/1"}
+    assert "aws_iam_openid_connect_provider.roles_provider" in configuration.comes_after("aws_iam_role.roles_plan")
+
+
+def test_an_unprotected_environment_or_a_recycled_name_does_not_open_the_deploy_role(synthesized):
+    assert trust(synthesized(stacks.github), "deploy") == {
+        "sub": ["repo:octo@1/flows@22:environment:production", "repo:octo/flows:environment:production"],
+        "repository_id": "22",
+        "ref": "refs/heads/main",
+    }
+
+
+def test_an_existing_provider_is_used_and_none_is_made(synthesized):
+    configuration = synthesized(with_roles(oidc_provider_arn=PROVIDER_ARN))
+    assert trust(configuration, "plan")
+    assert configuration.all("aws_iam_openid_connect_provider") == {}
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        *(
+            ({"repository": text}, "not one GitHub repository")
+            for text in ("octo/*", "*/flows", "octo/flow?", "flows", "octo/flows:*", "octo@1/flows", "octo/flows.git")
+        ),
+        ({"repository": "https://github.com/octo/flows"}, "not one GitHub repository"),
+        *(({"branch": text}, "not one branch") for text in ("*", "release/*", "", "refs/heads/main", "${x}")),
+        *(({"environment": text}, "not one GitHub environment") for text in ("*", "", "a:b")),
+        ({"oidc_provider_arn": f"arn:aws:iam::{ACCOUNT}:oidc-provider/gitlab.com"}, "list-open-id-connect-providers"),
+        ({"name_prefixes": "production"}, "Pass a list"),
+        ({"name_prefixes": ["*"]}, "cannot name AWS resources"),
+        ({"name_prefixes": [f"team-{number}" for number in range(9)]}, "IAM allows 10240"),
+        ({"state_keys": []}, "Pass a list"),
+        ({"state_keys": ["*.tfstate"]}, "not one object"),
+        ({"state_bucket": "s3://states"}, "not an S3 bucket's name"),
+    ],
+)
+def test_bad_input_is_refused(stack, changes, message):
+    with pytest.raises(ConfigurationError, match=message):
+        roles(stack, **changes)
+
+
+def test_two_long_prefixes_fit_iam(synthesized):
+    prefixes = ["production-analytics", "staging-analytics"]
+    configuration = synthesized(with_roles(name_prefixes=prefixes, state_keys=[f"{each}.tfstate" for each in prefixes]))
+    assert all(len(json.dumps(each, separators=(",", ":"))) <= 10_240 for (each,) in policies(configuration).values())
+
+
+def test_every_action_arn_and_condition_key_exists(synthesized):
+    configuration = synthesized(stacks.github)
+    trusts = [document(role["assume_role_policy"]) for role in configuration.all("aws_iam_role").values()]
+    grants = [statement for (each,) in policies(configuration).values() for statement in each["Statement"]]
+    statements = [*grants, *(statement for each in trusts for statement in each["Statement"])]
+    # Every OIDC provider has these two, so the reference does not list them under GitHub's name.
+    unlisted = {f"sts:AssumeRoleWithWebIdentity has no key {ISSUER}:{claim}" for claim in ("aud", "sub")}
+    assert {fault for statement in statements for fault in service_reference.faults(statement)} == unlisted
+    # AWS checks each of these at times when there is no ARN.
+    on_everything = set().union(*map(service_reference.granted_on_everything, grants))
+    assert on_everything == {"kms:TagResource", "lambda:GetEventSourceMapping"}
+
+
+def test_plan_role_is_granted_only_reads(synthesized):
+    (policy,) = policies(synthesized(stacks.github))["plan"]
+    granted = [action for each in policy["Statement"] if each["Effect"] == "Allow" for action in each["Action"]]
+    assert [action for action in granted if not re.fullmatch(r"\w+:(Describe|Get|List)\w+", action)] == []
+
+
+@pytest.mark.toolchain
+def test_plan_role_cannot_read_a_secret_invoke_or_write_state_even_if_made_an_administrator(synthesized):
+    administrator = {"Version": "2012-10-17", "Statement": [{"Effect": "Allow", "Action": "*", "Resource": "*"}]}
+    attempts = [
+        Attempt("plan", action, resource)
+        for action, resource in (
+            ("secretsmanager:GetSecretValue", SECRET),
+            ("secretsmanager:BatchGetSecretValue", "*"),
+            ("ssm:GetParameter", arn("ssm", "parameter/database/password")),
+            ("ssm:GetParametersByPath", arn("ssm", "parameter/database")),
+            ("lambda:InvokeFunction", CONTROLLER),
+            ("lambda:InvokeAsync", CONTROLLER),
+            ("sqs:SendMessage", arn("sqs", "production-etl-controller-events")),
+            ("s3:PutObject", STATE),
+            ("s3:DeleteObject", STATE),
+            ("s3:PutObject", f"{STATE}.tflock"),
+            ("sts:AssumeRole", f"arn:aws:iam::{ACCOUNT}:role/production-etl-controller"),
+        )
+    ]
+    widened = {"plan": [*policies(synthesized(stacks.github))["plan"], administrator]}
+    assert evaluate(widened, attempts) == dict.fromkeys(attempts, DENIED)
+
+
+@pytest.mark.toolchain
+def test_roles_keep_to_the_stacks_own_resources(synthesized):
+    long_login = arn("secretsmanager", f"secret:ecr-pullthroughcache/{cache_prefix('production-etl-of-a-team', 'x')}-A")
+    own_role = f"arn:aws:iam::{ACCOUNT}:role/production-etl-task"
+    expected = {
+        Attempt("plan", "s3:GetObject", STATE): ALLOWED,
+        Attempt("plan", "ssm:GetParameter", AMI): ALLOWED,
+        Attempt("plan", "secretsmanager:DescribeSecret", long_login): ALLOWED,
+        Attempt("plan", "s3:GetObject", "arn:aws:s3:::states/payroll.tfstate"): NOT_GRANTED,
+        Attempt("plan", "lambda:GetFunction", arn("lambda", "function:payroll")): NOT_GRANTED,
+        Attempt("plan", "dynamodb:GetItem", TABLE, {"dynamodb:LeadingKeys": ["pool/standard"]}): NOT_GRANTED,
+        Attempt(
+            "plan", "logs:GetLogEvents", arn("logs", "log-group:/prefect-ecs/production/a:log-stream:b")
+        ): NOT_GRANTED,
+        Attempt("deploy", "iam:PassRole", own_role, {"iam:PassedToService": "ecs-tasks.amazonaws.com"}): ALLOWED,
+        Attempt("deploy", "s3:PutObject", "arn:aws:s3:::states/github.tfstate"): NOT_GRANTED,
+        Attempt("deploy", "s3:DeleteObject", STATE): NOT_GRANTED,
+        Attempt("deploy", "dynamodb:DeleteTable", arn("dynamodb", "table/payroll")): NOT_GRANTED,
+        Attempt("deploy", "iam:PutRolePolicy", f"arn:aws:iam::{ACCOUNT}:role/github-roles-plan-{REGION}"): NOT_GRANTED,
+    }
+    assert evaluate(policies(synthesized(stacks.github)), expected) == expected
+
+
+def test_stack_names_its_missing_variables_without_a_traceback(monkeypatch):
+    for name in ("GITHUB_REPOSITORY", "STATE_BUCKET"):
+        monkeypatch.delenv(name, raising=False)
+    result = subprocess.run([sys.executable, "-m", "stacks.github"], cwd=ROOT, capture_output=True, text=True)
+    assert result.returncode == 1
+    assert re.search(r"(?s)Set these.*GITHUB_REPOSITORY.*STATE_BUCKET", result.stderr)
+    assert "Traceback" not in result.stderr
