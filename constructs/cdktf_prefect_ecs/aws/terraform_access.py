@@ -12,7 +12,9 @@ from cdktf_prefect_ecs.aws.terraform_actions import (
     ACCOUNT_WRITES,
     IAM_WRITES,
     KEY_READS,
+    KEY_USES,
     KEY_WRITES,
+    MAPPING_WRITES,
     NAMED_READS,
     NETWORK_WRITES,
     NEVER_IN_A_PLAN,
@@ -40,6 +42,7 @@ _NAMED = {
     "sns": ["{}"],
     "sqs": ["{}"],
 }
+_KEY_USERS = ("dynamodb", "logs", "secretsmanager")
 _ROLE_USERS = [f"{service}.amazonaws.com" for service in ("ec2", "ecs-tasks", "lambda", "vpc-flow-logs")]
 _LINKED_SERVICES = [f"{service}.amazonaws.com" for service in ("autoscaling", "ecs", "pullthroughcache.ecr")]
 
@@ -66,6 +69,7 @@ class TerraformAccess:
     def to_deploy(self) -> list[Statement]:
         arn, services = self.account.arn, [service for service in _NAMED if service != "iam"]
         revisions = self._arns("ecs", ["service-deployment/{}", "task-definition/{}"])
+        key_users = [f"{service}.{self.account.region}.amazonaws.com" for service in _KEY_USERS]
         return [
             *self._shared_reads(),
             # Every action on what has our names, since a call refused halfway through a deploy leaves it half done.
@@ -76,11 +80,8 @@ class TerraformAccess:
             # The rest has ids that AWS chooses. AMIs and prefix lists belong to other accounts.
             statement(NETWORK_WRITES, [f"arn:{self.account.partition}:ec2:{self.account.region}:*:*"]),
             statement(KEY_WRITES, [arn("kms", "key/*")]),
-            statement(
-                [f"lambda:{verb}" for verb in ("DeleteEventSourceMapping", "UpdateEventSourceMapping")]
-                + [f"lambda:{verb}" for verb in ("TagResource", "UntagResource")],
-                [arn("lambda", "event-source-mapping:*")],
-            ),
+            statement(MAPPING_WRITES, [arn("lambda", "event-source-mapping:*")]),
+            statement(KEY_USES, [arn("kms", "key/*")], condition={"StringEquals": {"kms:ViaService": key_users}}),
             statement(ACCOUNT_WRITES, ["*"], condition=self._in_region),
             # ECR wants a template's author to hold these, and a cache rule's author to be able to read its login.
             statement(["ecr:CreateRepository", "ecr:PutLifecyclePolicy"], [arn("ecr", "repository/*")]),

@@ -79,6 +79,16 @@ NETWORK_WRITES = _actions(
 
 KEY_WRITES = _actions(kms="EnableKeyRotation PutKeyPolicy ScheduleKeyDeletion UntagResource UpdateKeyDescription")
 
+# Services make these calls as the caller, to put a table, a log group or a secret under a key.
+KEY_USES = _actions(kms="CreateGrant Decrypt Encrypt GenerateDataKey* ReEncrypt*")
+
+MAPPING_WRITES = [
+    "lambda:DeleteEventSourceMapping",
+    "lambda:TagResource",
+    "lambda:UntagResource",
+    "lambda:UpdateEventSourceMapping",
+]
+
 IAM_WRITES = _actions(
     iam="AddRoleToInstanceProfile CreateInstanceProfile CreateRole DeleteInstanceProfile DeleteRole DeleteRolePolicy "
     "ListInstanceProfilesForRole PutRolePolicy RemoveRoleFromInstanceProfile TagInstanceProfile TagRole "

@@ -9,7 +9,7 @@ from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError, 
 from cdktf_prefect_ecs.errors import ConfigurationError, OperationError
 from cdktf_prefect_ecs.failures.masking import masked
 
-_COMMANDS = ("allow-removal", "diagnose", "doctor", "image", "retry", "review", "suspend", "waivers")
+_COMMANDS = ("allow-removal", "diagnose", "doctor", "image", "plan", "retry", "review", "suspend", "waivers")
 
 
 class _Commands(click.Group):

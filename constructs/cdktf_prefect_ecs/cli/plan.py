@@ -1,0 +1,90 @@
+"""`prefect-ecs plan`."""
+
+import json
+import shutil
+import sys
+from pathlib import Path
+
+import click
+
+from cdktf_prefect_ecs.cli.stacks import Stack, run, synthesize
+from cdktf_prefect_ecs.cli.waivers import baseline
+from cdktf_prefect_ecs.errors import ConfigurationError
+from cdktf_prefect_ecs.review.checkov import Scan, scan_in
+from cdktf_prefect_ecs.review.markdown import as_markdown
+from cdktf_prefect_ecs.review.reading import plan_in
+from cdktf_prefect_ecs.review.report import Report
+
+
+@click.command()
+@click.argument("names", metavar="[STACK]...", nargs=-1)
+@click.option(
+    "--comments",
+    type=click.Path(file_okay=False, writable=True, path_type=Path),
+    help="A folder to write each comment to as well, as STACK.md.",
+)
+@click.option(
+    "--fail-on", type=click.Choice(["destroy", "risk"]), multiple=True, help="Exit 1 if `review` would for any stack."
+)
+@click.option("--require-remote-state", is_flag=True, help="Refuse a stack whose state is a local file.")
+@click.option("--no-checkov", is_flag=True, help="Skip the scan.")
+def plan(
+    names: tuple[str, ...],
+    comments: Path | None,
+    fail_on: tuple[str, ...],
+    require_remote_state: bool,
+    no_checkov: bool,
+) -> None:
+    """Plan each stack of the project in this folder, and print its pull request comment.
+
+    It changes nothing, takes no lock and needs no secret. Each plan stays beside its stack's cdk.tf.json, as plan.json.
+    """
+    if not (no_checkov or shutil.which("checkov")):
+        raise ConfigurationError("checkov is not on the PATH. Run `uv tool install checkov`, or pass --no-checkov.")
+    if comments:
+        _make_folder(comments)
+    stacks = _chosen(synthesize(), names)
+    if require_remote_state and (local := [stack.name for stack in stacks if not stack.has_remote_state]):
+        raise ConfigurationError(
+            f"Stack {local[0]!r} keeps its state in a local file, which a workflow's machine neither has nor keeps. "
+            "Give it a backend: for the production stack, set STATE_BUCKET."
+        )
+    fails = False
+    for stack in stacks:
+        click.echo(f"Planning {stack.name}...", err=True)
+        planned = stack.plan()
+        scan = None if no_checkov else _scan(stack, planned)
+        report = Report(plan_in(planned.read_text(encoding="utf-8"), str(planned)), scan, stack.name)
+        # As bytes, because GitHub wants UTF-8 whatever the console's encoding.
+        comment = as_markdown(report).encode()
+        click.echo(comment + b"\n")
+        if comments:
+            (comments / f"{stack.name}.md").write_bytes(comment)
+        fails |= any(map(report.fails, fail_on))
+    sys.exit(int(fails))
+
+
+def _make_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise ConfigurationError(f"Cannot make {folder}: {error.strerror}. Give --comments another folder.") from None
+
+
+def _chosen(stacks: list[Stack], names: tuple[str, ...]) -> list[Stack]:
+    known = [stack.name for stack in stacks]
+    if unknown := [name for name in names if name not in known]:
+        raise ConfigurationError(f"The app has no stack {unknown[0]!r}. It has: {', '.join(known)}.")
+    return [stack for stack in stacks if stack.name in names or not names]
+
+
+def _scan(stack: Stack, planned: Path) -> Scan:
+    waivers = planned.with_name("baseline.json")
+    waivers.write_text(json.dumps(baseline(stack.synthesized)), encoding="utf-8")
+    findings = run(
+        *("checkov", "--file", planned.name, "--framework", "terraform_plan", "--skip-download"),
+        *("--baseline", waivers.name, "--output-baseline-as-skipped", "--output", "json", "--soft-fail"),
+        folder=planned.parent,
+        settings={"CKV_SKIP_PACKAGE_UPDATE_CHECK": "true"},
+    )
+    return scan_in(findings, "checkov's output")

@@ -1,0 +1,101 @@
+"""The stacks of the CDKTF project in the current folder, and Terraform's plans for them."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from cdktf_prefect_ecs.errors import ConfigurationError, OperationError
+
+# At once a URL, a login and a key, so it passes the validation of every secret variable.
+PLACEHOLDER = "https://placeholder.invalid"
+_AWS_PROVIDER = "hashicorp/aws"
+_FIRST_TO_LEAVE_SECRETS_UNREAD = (6, 26)
+
+
+@dataclass(frozen=True)
+class Stack:
+    name: str
+    folder: Path
+
+    @property
+    def synthesized(self) -> Path:
+        return self.folder / "cdk.tf.json"
+
+    @cached_property
+    def configuration(self) -> dict[str, Any]:
+        return dict(json.loads(self.synthesized.read_text(encoding="utf-8")))
+
+    @property
+    def has_remote_state(self) -> bool:
+        settings = self.configuration.get("terraform", {})
+        return "cloud" in settings or bool(set(settings.get("backend", {})) - {"local"})
+
+    def plan(self) -> Path:
+        """Plan without locking or writing the state, and return the file that holds the plan as JSON."""
+        self._terraform("init", "-input=false", "-lock=false", "-no-color")
+        self._require_secrets_unread()
+        self._terraform("plan", "-input=false", "-lock=false", "-no-color", "-out=reviewed.tfplan")
+        planned = self.folder / "plan.json"
+        planned.write_text(self._terraform("show", "-json", "reviewed.tfplan"), encoding="utf-8")
+        return planned
+
+    def placeholders(self, environment: Mapping[str, str]) -> dict[str, str]:
+        """For the secret variables that are not set. They are ephemeral, so no plan depends on their values."""
+        variables = self.configuration.get("variable", {})
+        names = [f"TF_VAR_{name}" for name, it in variables.items() if it.get("ephemeral") and it.get("default") == ""]
+        return {name: PLACEHOLDER for name in names if not environment.get(name, "").strip()}
+
+    def _require_secrets_unread(self) -> None:
+        if "aws_secretsmanager_secret_version" not in self.configuration.get("resource", {}):
+            return
+        for source, version in json.loads(self._terraform("version", "-json"))["provider_selections"].items():
+            release = tuple(map(int, version.split(".")[:2]))
+            if source.endswith(f"/{_AWS_PROVIDER}") and release < _FIRST_TO_LEAVE_SECRETS_UNREAD:
+                needed = ".".join(map(str, _FIRST_TO_LEAVE_SECRETS_UNREAD))
+                raise OperationError(
+                    f"AWS provider {version} reads each stored secret's value in a plan, which the plan role may not. "
+                    f"Use {needed} or later: allow it in the provider's version, and run `terraform init -upgrade` in "
+                    f"{self.folder}. Or keep the secrets outside the stack, with Secret.from_arn."
+                )
+
+    def _terraform(self, *arguments: str) -> str:
+        # cdktf reads the same variable, which is how it runs OpenTofu.
+        program = os.environ.get("TERRAFORM_BINARY_NAME") or "terraform"
+        return run(program, *arguments, folder=self.folder, settings=self.placeholders(os.environ))
+
+
+def synthesize() -> list[Stack]:
+    if not Path("cdktf.json").is_file():
+        raise ConfigurationError(f"{Path.cwd()} has no cdktf.json. Run this in the folder where you run cdktf.")
+    run("cdktf", "synth")
+    output = Path(json.loads(Path("cdktf.json").read_text(encoding="utf-8")).get("output", "cdktf.out"))
+    manifest = json.loads((output / "manifest.json").read_text(encoding="utf-8"))
+    return [Stack(name, output / stack["workingDirectory"]) for name, stack in manifest["stacks"].items()]
+
+
+def run(program: str, *arguments: str, folder: Path | None = None, settings: Mapping[str, str] | None = None) -> str:
+    """A program's output. When it fails, its own account of why is passed on to stderr."""
+    if not (found := shutil.which(program)):
+        raise ConfigurationError(f"{program} is not on the PATH. Install it, or activate the environment that has it.")
+    result = subprocess.run(
+        [Path(found).absolute(), *arguments],
+        cwd=folder,
+        env={**os.environ, **(settings or {})},
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
+        check=False,
+    )
+    if result.returncode:
+        # cdktf reports an app's errors on stdout.
+        print(result.stdout + result.stderr, file=sys.stderr)
+        raise OperationError(f"`{program} {arguments[0]}` failed in {folder or Path.cwd()}. Its output is above.")
+    return result.stdout
