@@ -146,6 +146,7 @@ def test_plan_role_cannot_read_a_secret_invoke_or_write_state_even_if_made_an_ad
 def test_roles_keep_to_the_stacks_own_resources(synthesized):
     long_login = arn("secretsmanager", f"secret:ecr-pullthroughcache/{cache_prefix('production-etl-of-a-team', 'x')}-A")
     own_role = f"arn:aws:iam::{ACCOUNT}:role/production-etl-task"
+    key, through_secrets = arn("kms", "key/1"), {"kms:ViaService": f"secretsmanager.{REGION}.amazonaws.com"}
     expected = {
         Attempt("plan", "s3:GetObject", STATE): ALLOWED,
         Attempt("plan", "ssm:GetParameter", AMI): ALLOWED,
@@ -157,6 +158,9 @@ def test_roles_keep_to_the_stacks_own_resources(synthesized):
             "plan", "logs:GetLogEvents", arn("logs", "log-group:/prefect-ecs/production/a:log-stream:b")
         ): NOT_GRANTED,
         Attempt("deploy", "iam:PassRole", own_role, {"iam:PassedToService": "ecs-tasks.amazonaws.com"}): ALLOWED,
+        Attempt("deploy", "kms:GenerateDataKey", key, through_secrets): ALLOWED,
+        Attempt("deploy", "kms:Decrypt", key): NOT_GRANTED,
+        Attempt("plan", "kms:Decrypt", key, through_secrets): NOT_GRANTED,
         Attempt("deploy", "s3:PutObject", "arn:aws:s3:::states/github.tfstate"): NOT_GRANTED,
         Attempt("deploy", "s3:DeleteObject", STATE): NOT_GRANTED,
         Attempt("deploy", "dynamodb:DeleteTable", arn("dynamodb", "table/payroll")): NOT_GRANTED,

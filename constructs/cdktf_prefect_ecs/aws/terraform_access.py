@@ -43,7 +43,6 @@ _NAMED = {
     "sqs": ["{}"],
 }
 _KEY_USERS = ("dynamodb", "logs", "secretsmanager")
-_ROLE_USERS = [f"{service}.amazonaws.com" for service in ("ec2", "ecs-tasks", "lambda", "vpc-flow-logs")]
 _LINKED_SERVICES = [f"{service}.amazonaws.com" for service in ("autoscaling", "ecs", "pullthroughcache.ecr")]
 
 
@@ -109,11 +108,6 @@ class TerraformAccess:
     def _role_writes(self) -> list[Statement]:
         return [
             statement([*NAMED_READS["iam"], *IAM_WRITES], self._ours("iam")),
-            statement(
-                ["iam:PassRole"],
-                self._arns("iam", ["role/{}"]),
-                condition={"StringEquals": {"iam:PassedToService": _ROLE_USERS}},
-            ),
             # In a new account, these services make their own roles with the caller's permissions.
             statement(
                 ["iam:CreateServiceLinkedRole"],

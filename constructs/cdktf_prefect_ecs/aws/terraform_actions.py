@@ -91,6 +91,6 @@ MAPPING_WRITES = [
 
 IAM_WRITES = _actions(
     iam="AddRoleToInstanceProfile CreateInstanceProfile CreateRole DeleteInstanceProfile DeleteRole DeleteRolePolicy "
-    "ListInstanceProfilesForRole PutRolePolicy RemoveRoleFromInstanceProfile TagInstanceProfile TagRole "
+    "ListInstanceProfilesForRole PassRole PutRolePolicy RemoveRoleFromInstanceProfile TagInstanceProfile TagRole "
     "UntagInstanceProfile UntagRole UpdateAssumeRolePolicy"
 )

@@ -34,7 +34,8 @@ def dependency_layer() -> Archive:
 
 
 def function_code() -> Archive:
-    sources = sorted(path for pattern in _SOURCES for path in _ROOT.glob(pattern))
+    # macOS and editors leave hidden files that end in .py, and they differ between machines.
+    sources = sorted(path for pattern in _SOURCES for path in _ROOT.glob(pattern) if not path.name.startswith("."))
     return _cached("code", _fingerprint(sources), lambda target: _zip(target, sources, root=_ROOT.parent))
 
 
