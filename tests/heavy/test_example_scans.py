@@ -35,7 +35,7 @@ def first_plan(sandbox, folder):
     return folder / "plan.json"
 
 
-@pytest.mark.parametrize("build", stacks.EXAMPLES, ids=lambda build: build.__name__)
+@pytest.mark.parametrize("build", [*stacks.EXAMPLES, stacks.github], ids=lambda build: build.__name__)
 def test_example_fails_no_check(sandbox, tmp_path, build):
     folder = stacks.Configuration(build, tmp_path).folder
     assert checkov.scan(first_plan(sandbox, folder), folder / "cdk.tf.json").failed == set()

@@ -58,7 +58,7 @@ def test_pull_requests_plan_and_only_the_branch_deploys(synthesized):
 
 def test_an_unprotected_environment_or_a_recycled_name_does_not_open_the_deploy_role(synthesized):
     assert trust(synthesized(stacks.github), "deploy") == {
-        "sub": ["repo:octo@1/flows@22:environment:production", "repo:octo/flows:environment:production"],
+        "sub": ["repo:octo/flows:environment:production", "repo:octo@1/flows@22:environment:production"],
         "repository_id": "22",
         "ref": "refs/heads/main",
     }

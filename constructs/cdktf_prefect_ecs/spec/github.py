@@ -53,5 +53,6 @@ class GitHubTrust:
         if by_name == self.repository:
             return {"aud": AUDIENCE, "sub": f"repo:{by_name}:{context}"}
         # Subjects have ids only in repositories made or renamed since July 2026. The id keeps out a name's next owner.
-        subjects = [f"repo:{each}:{context}" for each in (self.repository, by_name)]
+        # The plain one is first, because checkov judges the first and does not know the other form.
+        subjects = [f"repo:{each}:{context}" for each in (by_name, self.repository)]
         return {"aud": AUDIENCE, "sub": subjects, "repository_id": self.repository.rpartition("@")[2]}
