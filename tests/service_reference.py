@@ -46,6 +46,12 @@ def granted_on_everything(statement):
     return {pattern for pattern in patterns if any(action["resourceTypes"] for action in _actions(pattern))}
 
 
+def arn_patterns(name):
+    """A regular expression for each kind of ARN that an action applies to."""
+    (action,) = _actions(name)
+    return [_as_regex(type["arn"], "[^:]+") for type in _types(name.partition(":")[0], action)]
+
+
 def _listed(value):
     return [value] if isinstance(value, str) else value
 

@@ -31,7 +31,7 @@ _NAMED = {
     "cloudwatch": ["alarm:{}", "dashboard/{}"],
     "dynamodb": ["table/{}"],
     "ecr": ["repository/{}"],
-    "ecs": [f"capacity-provider/{GROUP_PREFIX}{{}}", "cluster/{}", "service/{}"],
+    "ecs": [f"capacity-provider/{GROUP_PREFIX}{{}}", "cluster/{}", "service/{}", "task-definition/{}"],
     "events": ["rule/{}"],
     "iam": ["instance-profile/{}", "role/{}"],
     "lambda": ["function:{}", "layer:{}"],
@@ -67,14 +67,14 @@ class TerraformAccess:
 
     def to_deploy(self) -> list[Statement]:
         arn, services = self.account.arn, [service for service in _NAMED if service != "iam"]
-        revisions = self._arns("ecs", ["service-deployment/{}", "task-definition/{}"])
+        rollouts = self._arns("ecs", ["service-deployment/{}"])
         key_users = [f"{service}.{self.account.region}.amazonaws.com" for service in _KEY_USERS]
         return [
             *self._shared_reads(),
             # Every action on what has our names, since a call refused halfway through a deploy leaves it half done.
             statement(
                 [f"{service}:*" for service in services],
-                [*(each for service in services for each in self._ours(service)), *revisions],
+                [*(each for service in services for each in self._ours(service)), *rollouts],
             ),
             # The rest has ids that AWS chooses. AMIs and prefix lists belong to other accounts.
             statement(NETWORK_WRITES, [f"arn:{self.account.partition}:ec2:{self.account.region}:*:*"]),

@@ -1,0 +1,119 @@
+"""What the workflows run, on one deploy with remote state, and whether their roles allow each call that it made."""
+
+import json
+import subprocess
+
+import pytest
+import yaml
+
+from sandbox.aws.backend import REGION
+from sandbox.local import ROOT, Sandbox
+from sandbox.project import Project
+from tests import terraform_calls
+from tests.helpers import edit
+from tests.iam import not_allowed
+
+pytestmark = pytest.mark.heavy
+
+BUCKET, KEY = "states", "production.tfstate"
+UNSEEN_READS = {
+    # This stack subscribes nobody to its topics.
+    "sns:GetSubscriptionAttributes",
+    "sns:ListSubscriptionsByTopic",
+    # These decide whether another call returns tags.
+    "ecs:ListTagsForResource",
+    "lambda:ListTags",
+}
+
+
+@pytest.fixture(scope="module")
+def sandbox(tmp_path_factory):
+    with Sandbox(tmp_path_factory.mktemp("pull-requests")) as started:
+        started.aws("s3").create_bucket(Bucket=BUCKET, CreateBucketConfiguration={"LocationConstraint": REGION})
+        yield started
+
+
+@pytest.fixture(scope="module")
+def project(sandbox):
+    project = Project(sandbox, app="tests.apps.production")
+    project.environment |= {"STATE_BUCKET": BUCKET, "GITHUB_REPOSITORY": "octo@1/flows@22"}
+    return project
+
+
+def run(project, command, **settings):
+    environment = project.environment | settings
+    result = subprocess.run(command, shell=True, cwd=project.folder, env=environment, capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout[-4000:] + result.stderr
+    return result.stdout
+
+
+def plan(project, options, **settings):
+    """As in the workflow, where no secret is set."""
+    command = f"prefect-ecs plan --require-remote-state {options}"
+    return run(project, command, TF_VAR_prefect_auth="", TF_VAR_docker_hub="", **settings)
+
+
+def changes(project):
+    planned = json.loads((project.stack_folder / "plan.json").read_text())["resource_changes"]
+    return [each for each in planned if each["change"]["actions"] != ["no-op"]]
+
+
+@pytest.fixture(scope="module")
+def policies(project):
+    run(project, "cdktf synth --app 'python -m stacks.github' --output roles")
+    script = "cd roles/stacks/github && terraform init >&2 && terraform plan -out=plan >&2 && terraform show -json plan"
+    planned = json.loads(run(project, script))["resource_changes"]
+    values = [each["change"]["after"] for each in planned if each["type"] == "aws_iam_role_policy"]
+    return {each["name"]: [json.loads(each["policy"])] for each in values}
+
+
+@pytest.fixture(scope="module")
+def state(project, sandbox):
+    steps = yaml.safe_load((ROOT / ".github/workflows/deploy.yml").read_text())["jobs"]["deploy"]["steps"]
+    run(project, "cdktf synth")
+    run(project, steps[-1]["run"], **terraform_calls.logging_to(project.folder / "deploy.log"))
+    return json.load(sandbox.aws("s3").get_object(Bucket=BUCKET, Key=KEY)["Body"])
+
+
+@pytest.fixture(scope="module")
+def unchanged(project, state):
+    printed = plan(
+        project, "--fail-on risk --comments comments", **terraform_calls.logging_to(project.folder / "plan.log")
+    )
+    return printed, changes(project)
+
+
+def test_deploy_role_is_allowed_every_call_of_a_deploy(project, policies, state):
+    attempts = list(terraform_calls.attempts("deploy", project.folder / "deploy.log", state))
+    assert {"iam:CreateRole", "lambda:InvokeFunction", "s3:PutObject"} <= {each.action for each in attempts}
+    assert not_allowed(policies, attempts) == []
+
+
+def test_unchanged_stack_plans_nothing_with_placeholders(project, unchanged):
+    printed, planned = unchanged
+    assert planned == []
+    assert "No changes" in printed
+    assert printed.strip() == (project.folder / "comments" / "production.md").read_text().strip()
+
+
+def test_plan_role_is_allowed_every_call_of_a_plan(project, policies, state, unchanged):
+    attempts = list(terraform_calls.attempts("plan", project.folder / "plan.log", state))
+    called = {each.action for each in attempts}
+    assert {"dynamodb:GetItem", "s3:GetObject", "secretsmanager:ListSecretVersionIds", "ssm:GetParameter"} <= called
+    assert not_allowed(policies, attempts) == []
+
+    granted = {
+        action for each in policies["plan"][0]["Statement"] if each["Effect"] == "Allow" for action in each["Action"]
+    }
+    assert granted - called <= UNSEEN_READS
+
+
+def test_one_line_plans_just_that_change_even_while_a_deploy_holds_the_lock(project, sandbox, unchanged):
+    sandbox.aws("s3").put_object(Bucket=BUCKET, Key=f"{KEY}.tflock", Body=b"{}")
+    edit(project, standard={"concurrency_limit": 37})
+    printed = plan(project, "--no-checkov")
+    assert "37" in printed
+    assert sorted((each["type"], *each["change"]["actions"]) for each in changes(project)) == [
+        ("aws_lambda_invocation", "update"),
+        ("terraform_data", "update"),
+    ]

@@ -1,0 +1,58 @@
+"""Turns Terraform's debug log into the permissions that its calls to AWS needed."""
+
+import json
+import re
+from urllib.parse import urlsplit
+
+from sandbox.aws.backend import ACCOUNT, REGION, arn
+from tests import service_reference
+from tests.iam import Attempt
+
+_PREFIXES = {"CloudWatch Logs": "logs", "EventBridge": "events"}
+_ACTIONS = {
+    "lambda:Invoke": "lambda:InvokeFunction",
+    "s3:HeadObject": "s3:GetObject",
+    "s3:ListObjectsV2": "s3:ListBucket",
+}
+# Anyone may ask who they are.
+_ALWAYS_ALLOWED = {"sts:GetCallerIdentity"}
+
+
+def logging_to(path):
+    return {"TF_LOG": "json", "TF_LOG_PATH": str(path)}
+
+
+def attempts(role, log, state):
+    """The log cuts long requests short, so each call is tried on every resource of the state that it could be for."""
+    arns = _arns(state)
+    for action, entry in _requests(log):
+        context = {"aws:RequestedRegion": REGION}
+        if action == "dynamodb:GetItem":
+            context["dynamodb:LeadingKeys"] = [json.loads(entry["http.request.body"])["Key"]["key"]["S"]]
+        if action.startswith("s3:"):
+            resources = [f"arn:aws:s3:::{urlsplit(entry['http.url']).path.strip('/')}"]
+        elif shapes := service_reference.arn_patterns(action):
+            resources = [each for each in arns if any(re.fullmatch(shape, each) for shape in shapes)]
+        else:
+            resources = ["*"]
+        assert resources, f"The state has nothing that {action} applies to"
+        yield from (Attempt(role, action, resource, context) for resource in resources)
+
+
+def _requests(log):
+    with log.open(encoding="utf-8") as lines:
+        for entry in (json.loads(line) for line in lines if "HTTP Request Sent" in line):
+            # Newer versions log `Service/Method`, and older ones the two apart.
+            service, _, method = entry["rpc.method"].rpartition("/")
+            service = service or entry["rpc.service"]
+            action = f"{_PREFIXES.get(service, service.replace(' ', '').lower())}:{method}"
+            if action not in _ALWAYS_ALLOWED:
+                yield _ACTIONS.get(action, action), entry
+
+
+def _arns(state):
+    attributes = [each["attributes"] for resource in state["resources"] for each in resource["instances"]]
+    found = {each[name] for each in attributes for name in ("arn", "dashboard_arn", "layer_arn") if each.get(name)}
+    found |= {arn("ec2", f"natgateway/{each['id']}") for each in attributes if each["id"].startswith("nat-")}
+    # A public parameter has no account, which the evaluator cannot parse.
+    return sorted(each.replace("::parameter/", f":{ACCOUNT}:parameter/") for each in found)
