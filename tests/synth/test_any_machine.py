@@ -10,7 +10,6 @@ import zipfile
 import pytest
 
 from sandbox.local import ROOT
-from tests.synth import stacks
 
 pytestmark = pytest.mark.toolchain
 

@@ -58,7 +58,9 @@ def checkov_findings(plan: Plan, scan: Scan | None) -> Iterator[Finding]:
         yield _finding(Level.NOTE, Sentence("checkov reports no resources: it scanned none, or a baseline hid all."))
     else:
         rest = Sentence(", and {} on resources that this plan leaves alone", elsewhere) if elsewhere else Sentence("")
-        yield _finding(Level.NOTE, Sentence("{}{}. Passed: {}.", counted(new, "new finding"), rest, scan.passed))
+        # Given a baseline, checkov leaves passed checks out of its report.
+        passed = Sentence(" Passed: {}.", scan.passed) if scan.passed else Sentence("")
+        yield _finding(Level.NOTE, Sentence("{}{}.{}", counted(new, "new finding"), rest, passed))
 
 
 def _finding(level: Level, text: Sentence) -> Finding:
