@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from cdktf_prefect_ecs.aws.event_archive import EventArchive as EventArchive
     from cdktf_prefect_ecs.aws.existing_network import ExistingNetwork as ExistingNetwork
     from cdktf_prefect_ecs.aws.flow_repository import FlowRepository as FlowRepository
+    from cdktf_prefect_ecs.aws.github_roles import GitHubRoles as GitHubRoles
     from cdktf_prefect_ecs.aws.image_cache import ImageCache as ImageCache
     from cdktf_prefect_ecs.aws.logs import LogGroup as LogGroup
     from cdktf_prefect_ecs.aws.network import Network as Network
@@ -71,6 +72,7 @@ _MODULES = {
     "Fargate": "spec.capacity",
     "FargateSpot": "spec.capacity",
     "FlowRepository": "aws.flow_repository",
+    "GitHubRoles": "aws.github_roles",
     "GlobalLimit": "spec.limits",
     "HouseRules": "terraform.house_rules",
     "ImageCache": "aws.image_cache",

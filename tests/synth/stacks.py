@@ -37,6 +37,7 @@ from stacks.examples.cache_only import CacheOnlyStack
 from stacks.examples.existing_vpc import Estate, ExistingVpcStack
 from stacks.examples.gpu import GpuStack
 from stacks.examples.trial import TrialStack
+from stacks.github import GitHubStack
 from stacks.private_server import PrivateServerStack
 from stacks.production import ProductionStack
 from stacks.settings import Settings
@@ -142,6 +143,11 @@ def every_option(app):
     )
 
 
+def github(app):
+    settings = {"AWS_REGION": "eu-west-1", "GITHUB_REPOSITORY": "octo@1/flows@22", "STATE_BUCKET": "states"}
+    GitHubStack(app, "github", settings)
+
+
 def trial(app):
     TrialStack(app, "trial", region="eu-west-1", prefect=PrefectApi(url=URL))
 
@@ -158,7 +164,7 @@ def cache_only(app, estate=ESTATE):
     CacheOnlyStack(app, "cache", region="eu-west-1", vpc_id=estate.vpc_id, subnet_ids=estate.subnet_ids)
 
 
-EXAMPLES = (production, private_server, trial, gpu, existing_vpc, cache_only)
+EXAMPLES = (production, private_server, trial, gpu, existing_vpc, cache_only, github)
 """Those in `stacks/`."""
 ALL = (*EXAMPLES, every_option, cloud_with_remote_state, parts_alone, two_on_one_network)
 

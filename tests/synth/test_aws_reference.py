@@ -36,7 +36,10 @@ ON_EVERYTHING = {
     "ec2:DeleteNetworkInterface",
     "ec2:UnassignPrivateIpAddresses",
 }
-examples = pytest.mark.parametrize("build", stacks.ALL, ids=lambda build: build.__name__)
+# test_github_roles.py checks that stack.
+examples = pytest.mark.parametrize(
+    "build", [each for each in stacks.ALL if each is not stacks.github], ids=lambda build: build.__name__
+)
 
 
 def statements(configuration, *, of_type=""):

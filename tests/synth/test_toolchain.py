@@ -14,8 +14,24 @@ from tests.synth import stacks
 pytestmark = pytest.mark.toolchain
 
 
-@pytest.mark.parametrize("mirror", [OLDEST_PROVIDER, NEWEST_PROVIDER], ids=["6.25", "newest"])
-@pytest.mark.parametrize("build", stacks.ALL, ids=lambda build: build.__name__)
+# The others add little but time.
+ON_OLDEST = (
+    stacks.production,
+    stacks.private_server,
+    stacks.every_option,
+    stacks.gpu,
+    stacks.existing_vpc,
+    stacks.github,
+)
+
+
+@pytest.mark.parametrize(
+    ("build", "mirror"),
+    [
+        *(pytest.param(build, OLDEST_PROVIDER, id=f"{build.__name__}-6.25") for build in ON_OLDEST),
+        *(pytest.param(build, NEWEST_PROVIDER, id=f"{build.__name__}-newest") for build in stacks.ALL),
+    ],
+)
 def test_terraform_validates_without_warnings(synthesized, tmp_path, build, mirror):
     folder = shutil.copytree(synthesized(build).folder, tmp_path / "stack")
     run = {"cwd": folder, "env": toolchain_environment(tmp_path, mirror), "capture_output": True, "text": True}
