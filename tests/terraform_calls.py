@@ -23,7 +23,7 @@ def logging_to(path):
 
 
 def attempts(role, log, state):
-    """The log cuts long requests short, so each call is tried on every resource of the state that it could be for."""
+    """Requests name resources in many ways, so each call is tried on every resource of the state that it could be for."""
     arns = _arns(state)
     for action, entry in _requests(log):
         context = {"aws:RequestedRegion": REGION}
@@ -41,13 +41,21 @@ def attempts(role, log, state):
 
 def _requests(log):
     with log.open(encoding="utf-8") as lines:
-        for entry in (json.loads(line) for line in lines if "HTTP Request Sent" in line):
+        for entry in filter(None, map(_request_in, lines)):
             # Newer versions log `Service/Method`, and older ones the two apart.
             service, _, method = entry["rpc.method"].rpartition("/")
             service = service or entry["rpc.service"]
             action = f"{_PREFIXES.get(service, service.replace(' ', '').lower())}:{method}"
             if action not in _ALWAYS_ALLOWED:
                 yield _ACTIONS.get(action, action), entry
+
+
+def _request_in(line):
+    if '"@message":"HTTP Request Sent"' in line:
+        return json.loads(line)
+    # Terraform breaks a long entry, such as one with a zip in it, into pieces that it logs as text.
+    found = re.search(r'\\"rpc\.method\\":\\"([\w ]+/\w+)\\"', line)
+    return found and {"rpc.method": found[1]}
 
 
 def _arns(state):
