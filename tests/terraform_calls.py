@@ -23,7 +23,7 @@ def logging_to(path):
 
 
 def attempts(role, log, state):
-    """Requests name resources in many ways, so each call is tried on every resource of the state that it could be for."""
+    """Requests name resources in many ways, so each is tried on every resource of the state that it could be for."""
     arns = _arns(state)
     for action, entry in _requests(log):
         context = {"aws:RequestedRegion": REGION}
