@@ -43,9 +43,9 @@ def job_variables(design: Design) -> Iterator[Result]:
             name: value for name, value in deployment.job_variables.items() if value is not None and name != "image"
         }
         for error in islice(Draft202012Validator(pool.schema).iter_errors({**defaults, **given}), 1):
-            # Only sizes are quoted: `env` may hold a secret.
-            is_quotable = error.validator == "additionalProperties" or set(error.path) <= {"cpu", "memory"}
-            why = error.message if is_quotable else "it has the wrong type"
+            # Only sizes and roles are quoted: `env` may hold a secret.
+            is_quotable = error.validator == "additionalProperties" or set(error.path) <= {"cpu", "memory", "task_role_arn"}
+            why = error.message if is_quotable else "the pool does not allow that value"
             yield fault(
                 f"Pool {pool.name} cannot run deployment {deployment.name}: {' '.join(map(str, [*error.path, why]))}.",
                 "Correct its job variables, or move it to a pool with a larger task.",
