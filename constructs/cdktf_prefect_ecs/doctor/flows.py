@@ -44,7 +44,11 @@ def job_variables(design: Design) -> Iterator[Result]:
         }
         for error in islice(Draft202012Validator(pool.schema).iter_errors({**defaults, **given}), 1):
             # Only sizes and roles are quoted: `env` may hold a secret.
-            is_quotable = error.validator == "additionalProperties" or set(error.path) <= {"cpu", "memory", "task_role_arn"}
+            is_quotable = error.validator == "additionalProperties" or set(error.path) <= {
+                "cpu",
+                "memory",
+                "task_role_arn",
+            }
             why = error.message if is_quotable else "the pool does not allow that value"
             yield fault(
                 f"Pool {pool.name} cannot run deployment {deployment.name}: {' '.join(map(str, [*error.path, why]))}.",
