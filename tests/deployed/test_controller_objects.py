@@ -135,3 +135,17 @@ def test_compound_automation_is_stable(controller):
     events = [{"type": "event", "expect": ["a", "b", "c"]}, {"type": "event", "expect": ["d"]}]
     compound = automation(controller, trigger={"type": "compound", "require": "all", "within": 60, "triggers": events})
     assert [controller.create(compound), controller.update(compound)] == ["created", "unchanged"]
+
+
+@pytest.mark.parametrize("is_nested", [False, True])
+def test_automation_that_relies_on_defaults_can_be_updated(controller, client, is_nested):
+    def expecting(event):
+        trigger = {"type": "event", "expect": [event]}
+        compound = {"type": "compound", "require": "all", "within": 60, "triggers": [trigger]}
+        return automation(controller, trigger=compound if is_nested else trigger)
+
+    controller.create(expecting("before"))
+    assert controller.update(expecting("after")) == "updated"
+    (stored,) = client.read_automations_by_name(controller.name)
+    assert (stored.trigger.triggers[0] if is_nested else stored.trigger).expect == {"after"}
+    assert controller.update(expecting("after")) == "unchanged"

@@ -77,7 +77,8 @@ def test_late_release_of_a_completed_run_is_undone_before_a_worker_takes_it(cont
 def test_sweep_leaves_a_run_to_a_late_automation_but_not_to_an_updated_one(controller, client):
     controller.create(controller.watched_pool())
     # An automation of the release's name that never fires stands for a server that is far behind.
-    idle = AutomationCore(name=f"{controller.name}: release held runs", trigger=EventTrigger(expect={"x"}), actions=[])
+    trigger = EventTrigger(type="event", posture="Reactive", expect={"x"})
+    idle = AutomationCore(name=f"{controller.name}: release held runs", trigger=trigger, actions=[])
     automation = client.create_automation(idle)
     run = crash(controller, client, NO_ROOM)
     client.set_flow_run_state(run, State(type=StateType.PAUSED, name="AwaitingCapacity"), force=True)

@@ -112,7 +112,8 @@ def _validated(owner: str, desired: DesiredAutomation) -> AutomationCore:
             f"Prefect would ignore these fields of the automation {desired.name!r}: {', '.join(ignored)}. "
             "Correct or remove them, then deploy again."
         )
-    return automation
+    # An update sends only the fields that were set, and the server requires some that have a default here.
+    return AutomationCore.model_validate(automation.model_dump(mode="json"))
 
 
 def _dropped_fields(given: Any, kept: Any, path: str = "") -> Iterator[str]:
