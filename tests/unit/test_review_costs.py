@@ -237,7 +237,7 @@ def checkov_report(*addresses):
     ("scan", "words", "code"),
     [
         (checkov_report("aws_s3_bucket.new", "aws_s3_bucket.old"), "`aws_s3_bucket.new` fails `CKV_AWS_18`", 1),
-        ([checkov_report(), checkov_report("aws_s3_bucket.new")], "1 new finding. Passed: 18.", 1),
+        ([checkov_report(), checkov_report("aws_s3_bucket.new")], "1 new finding.", 1),
         (checkov_report("aws_s3_bucket.old"), "0 new findings, and 1 on resources that this plan leaves alone", 0),
         ({"passed": 0, "failed": 0, "parsing_errors": 0, "resource_count": 0}, "checkov reports no resources", 0),
         ({"passed": 0, "failed": 0, "parsing_errors": 1, "resource_count": 0}, "could not parse the plan", 1),

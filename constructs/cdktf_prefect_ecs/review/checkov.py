@@ -58,9 +58,8 @@ def checkov_findings(plan: Plan, scan: Scan | None) -> Iterator[Finding]:
         yield _finding(Level.NOTE, Sentence("checkov reports no resources: it scanned none, or a baseline hid all."))
     else:
         rest = Sentence(", and {} on resources that this plan leaves alone", elsewhere) if elsewhere else Sentence("")
-        # Given a baseline, checkov leaves passed checks out of its report.
-        passed = Sentence(" Passed: {}.", scan.passed) if scan.passed else Sentence("")
-        yield _finding(Level.NOTE, Sentence("{}{}.{}", counted(new, "new finding"), rest, passed))
+        # No count of passed checks: given a baseline, checkov leaves most of them out.
+        yield _finding(Level.NOTE, Sentence("{}{}.", counted(new, "new finding"), rest))
 
 
 def _finding(level: Level, text: Sentence) -> Finding:
