@@ -18,7 +18,10 @@ def scan(plan, synthesized):
     baseline = plan.with_name("baseline.json")
     baseline.write_bytes(subprocess.check_output([ROOT / ".venv/bin/prefect-ecs", "waivers", synthesized]))
     command = [TOOLS / "checkov/bin/checkov", "--file", plan, "--framework", "terraform_plan", "--skip-download"]
-    options = ["--baseline", baseline, "--output-baseline-as-skipped", "--output", "json", "--soft-fail"]
+    options = ["--output", "json", "--soft-fail"]
+    # Given a baseline, checkov's report of a plan with no finding is that of a plan with no resource.
+    if any(file["findings"] for file in json.loads(baseline.read_bytes())["failed_checks"]):
+        options += ["--baseline", baseline, "--output-baseline-as-skipped"]
     environment = {"HOME": str(plan.parent), "CKV_SKIP_PACKAGE_UPDATE_CHECK": "true"}
     report = json.loads(subprocess.check_output([*command, *options], cwd=plan.parent, env=environment))
     assert report["summary"]["parsing_errors"] == 0
