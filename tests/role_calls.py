@@ -6,6 +6,7 @@ from sandbox.aws.backend import ACCOUNT, REGION, arn, last_part
 from tests.iam import Attempt
 
 _UNSCOPED = {
+    "autoscaling:DescribeAutoScalingGroups",
     "autoscaling:DescribeScalingActivities",
     "ec2:DescribeSubnets",
     "ecr:ValidatePullThroughCacheRule",
@@ -65,6 +66,10 @@ class _Rules:
             case "DescribeTasks" | "StopTask":
                 for task in sent.get("tasks") or [sent["task"]]:
                     yield action, arn("ecs", f"task/{name}/{last_part(task)}"), in_cluster
+            case "DescribeClusters":
+                yield from ((action, arn("ecs", f"cluster/{last_part(each)}")) for each in sent["clusters"])
+            case "DescribeCapacityProviders":
+                yield from ((action, arn("ecs", f"capacity-provider/{each}")) for each in sent["capacityProviders"])
             case "ListTasks":
                 yield action, arn("ecs", f"container-instance/{name}/any"), in_cluster
             case "DescribeContainerInstances" | "UpdateContainerInstancesState":
@@ -103,7 +108,8 @@ class _Rules:
         name = sent.get("logGroupName") or sent["Resource"].split(":")[6]
         (group,) = self._aws("logs").describe_log_groups(logGroupNamePrefix=name)["logGroups"]
         use = "kms:Decrypt" if action == "logs:GetLogEvents" else "kms:GenerateDataKey"
-        yield use, group["kmsKeyId"], {"kms:ViaService": f"logs.{REGION}.amazonaws.com"}
+        if "kmsKeyId" in group:
+            yield use, group["kmsKeyId"], {"kms:ViaService": f"logs.{REGION}.amazonaws.com"}
 
     def _secretsmanager(self, action, sent):
         yield action, sent["SecretId"]

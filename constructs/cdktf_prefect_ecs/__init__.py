@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from cdktf_prefect_ecs.aws.cluster import Cluster as Cluster
     from cdktf_prefect_ecs.aws.ec2_capacity import Ec2Capacity as Ec2Capacity
     from cdktf_prefect_ecs.aws.event_archive import EventArchive as EventArchive
+    from cdktf_prefect_ecs.aws.existing_cluster import ExistingCluster as ExistingCluster
+    from cdktf_prefect_ecs.aws.existing_logs import ExistingLogGroup as ExistingLogGroup
     from cdktf_prefect_ecs.aws.existing_network import ExistingNetwork as ExistingNetwork
     from cdktf_prefect_ecs.aws.flow_repository import FlowRepository as FlowRepository
     from cdktf_prefect_ecs.aws.github_roles import GitHubRoles as GitHubRoles
@@ -68,6 +70,8 @@ _MODULES = {
     "Ec2": "spec.capacity",
     "Ec2Capacity": "aws.ec2_capacity",
     "EventArchive": "aws.event_archive",
+    "ExistingCluster": "aws.existing_cluster",
+    "ExistingLogGroup": "aws.existing_logs",
     "ExistingNetwork": "aws.existing_network",
     "Fargate": "spec.capacity",
     "FargateSpot": "spec.capacity",

@@ -29,7 +29,7 @@ def failing_burst(trial: Trial, count: int = 200) -> None:
     trial.arena.cli("suspend", NAME)
     client.update_work_pool(FARGATE, WorkPoolUpdate(concurrency_limit=count + 1))
     trial.arena.set_faults(fargate_unavailable=True)
-    (worker,) = trial.arena.ecs.list_tasks(cluster=NAME, serviceName=f"{FARGATE}-worker")["taskArns"]
+    (worker,) = trial.arena.ecs.list_tasks(cluster=NAME, serviceName=f"{NAME}-{FARGATE}-worker")["taskArns"]
     polls: set[datetime] = set()
     checks: list[bool] = []
 

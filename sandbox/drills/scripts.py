@@ -121,7 +121,7 @@ def worker_killed(trial: Trial) -> None:
     trial.arena.set_faults(run_task_hangs=True)
     trial.submit((trial.deployment(), 6))
     wait_for("the worker to take the runs", lambda: trial.count("PENDING") == 6)
-    for worker in trial.arena.ecs.list_tasks(cluster=NAME, serviceName=f"{trial.pool}-worker")["taskArns"]:
+    for worker in trial.arena.ecs.list_tasks(cluster=NAME, serviceName=f"{NAME}-{trial.pool}-worker")["taskArns"]:
         trial.arena.sandbox.control("kill", task=worker)
     trial.arena.set_faults()
 

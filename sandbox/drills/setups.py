@@ -121,7 +121,7 @@ def _observer_queue(arena: Arena, name: str) -> Iterator[None]:
 @contextmanager
 def _worker(arena: Arena, pool: str, *, like: str) -> Iterator[None]:
     ecs = arena.ecs
-    (service,) = ecs.describe_services(cluster=NAME, services=[f"{like}-worker"])["services"]
+    (service,) = ecs.describe_services(cluster=NAME, services=[f"{NAME}-{like}-worker"])["services"]
     ours = ecs.describe_task_definition(taskDefinition=service["taskDefinition"])["taskDefinition"]
     settings = {
         "AWS_DEFAULT_REGION": REGION,
@@ -139,7 +139,7 @@ def _worker(arena: Arena, pool: str, *, like: str) -> Iterator[None]:
     ecs.register_task_definition(family=pool, containerDefinitions=[container], **{key: ours[key] for key in kept})
     ecs.create_service(
         cluster=NAME,
-        serviceName=f"{pool}-worker",
+        serviceName=f"{NAME}-{pool}-worker",
         taskDefinition=pool,
         desiredCount=1,
         launchType="FARGATE",
@@ -150,4 +150,4 @@ def _worker(arena: Arena, pool: str, *, like: str) -> Iterator[None]:
             wait_for("the stock worker", lambda: client.read_workers_for_work_pool(pool))
         yield
     finally:
-        ecs.delete_service(cluster=NAME, service=f"{pool}-worker", force=True)
+        ecs.delete_service(cluster=NAME, service=f"{NAME}-{pool}-worker", force=True)

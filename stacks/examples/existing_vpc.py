@@ -1,4 +1,4 @@
-"""A team's own VPC and house rules, and flows that need a database, a bucket, a shared disk and a sidecar."""
+"""A team's own VPC, cluster and house rules, and flows that need a database, a bucket, a shared disk and a sidecar."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,6 +8,9 @@ from constructs import Construct
 
 from cdktf_prefect_ecs import (
     AwsProvider,
+    Ec2,
+    ExistingCluster,
+    ExistingLogGroup,
     ExistingNetwork,
     Fargate,
     HouseRules,
@@ -28,6 +31,11 @@ class Estate:
 
     vpc_id: str
     subnet_ids: Sequence[str]
+    cluster_name: str
+    """Has the capacity providers FARGATE and `capacity_provider`."""
+    capacity_provider: str
+    log_group: str
+    execution_role_arn: str
     boundary_arn: str
     reports_role_arn: str
     warehouse_group_id: str
@@ -67,7 +75,16 @@ class ExistingVpcStack(TerraformStack):
             prefect=prefect,
             registries=[Registry.docker_hub(Secret.from_variable("docker_hub"))],
             network=ExistingNetwork(self, "network", vpc_id=estate.vpc_id, subnet_ids=estate.subnet_ids),
-            pools=[Pool("standard", capacity=Fargate(disk_gib=50), runtime=runtime)],
+            cluster=ExistingCluster(self, "cluster", name=estate.cluster_name),
+            logs=ExistingLogGroup(self, "logs", name=estate.log_group),
+            pools=[
+                Pool("standard", capacity=Fargate(disk_gib=50), runtime=runtime),
+                Pool(
+                    "batch",
+                    capacity=Ec2("m6i.2xlarge", max_instances=2, existing_provider=estate.capacity_provider),
+                    runtime=Runtime(existing_execution_role=estate.execution_role_arn),
+                ),
+            ],
             timings=timings,
         )
         pool = self.platform.pools["standard"]

@@ -10,6 +10,7 @@ from cdktf_prefect_ecs.spec.job_template import Placement, base_job_template
 from cdktf_prefect_ecs.spec.requests import Connection, DesiredPool, PoolGate, Request, Watch, counter_of
 
 PLACEMENT = Placement(
+    deployment="test",
     region="eu-west-1",
     cluster_arn="cluster",
     provider_weights={"FARGATE": 1},
@@ -45,7 +46,9 @@ class LocalController:
         )
 
     def pool(self, **changes):
-        template = base_job_template(Pool(self.name), image="registry.test/flows", placement=PLACEMENT)
+        template = base_job_template(
+            Pool(self.name), image="registry.test/flows", placement=replace(PLACEMENT, deployment=self.name)
+        )
         return replace(DesiredPool(name=self.name, description="Ours", limit=5, job_template=template), **changes)
 
     def watched_pool(self, **changes):

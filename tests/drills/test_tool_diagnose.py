@@ -120,7 +120,7 @@ def test_refused_submission_is_found_in_the_worker_s_log_without_prefect(arena, 
         wait_for("the run to be held", lambda: trial.count("PAUSED"))
         arena.set_faults()
         # The model ships a container's log when it ends.
-        (worker,) = arena.ecs.list_tasks(cluster=NAME, serviceName=f"{FARGATE}-worker")["taskArns"]
+        (worker,) = arena.ecs.list_tasks(cluster=NAME, serviceName=f"{NAME}-{FARGATE}-worker")["taskArns"]
         arena.sandbox.control("kill", task=worker)
 
         def explained():
@@ -150,7 +150,7 @@ def test_last_night_s_stops_come_from_the_archive_each_once(arena, tool):
 def test_foreign_cluster_gives_the_root_cause_before_the_circuit_breaker(arena, tool):
     ecs, name = arena.ecs, "someone-elses"
     ecs.create_cluster(clusterName=name)
-    (worker,) = ecs.describe_services(cluster=NAME, services=[f"{FARGATE}-worker"])["services"]
+    (worker,) = ecs.describe_services(cluster=NAME, services=[f"{NAME}-{FARGATE}-worker"])["services"]
     ours = ecs.describe_task_definition(taskDefinition=worker["taskDefinition"])["taskDefinition"]
     ecs.register_task_definition(
         family=name,

@@ -120,7 +120,7 @@ def wreck_aws(arena):
 @pytest.fixture(scope="module")
 def wrecked(arena, sound, tool):
     arena.cli("suspend", NAME)
-    arena.ecs.update_service(cluster=NAME, service=f"{PARENTS}-worker", desiredCount=0)
+    arena.ecs.update_service(cluster=NAME, service=f"{NAME}-{PARENTS}-worker", desiredCount=0)
     wreck_prefect(arena, sound)
     wreck_aws(arena)
     workers = sound.read_workers_for_work_pool

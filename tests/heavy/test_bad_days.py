@@ -40,7 +40,7 @@ def run_one(sandbox, name, pool="standard", **job_variables):
 def worker_tasks(sandbox):
     ecs = sandbox.aws("ecs")
     return {
-        pool: ecs.list_tasks(cluster=NAME, serviceName=f"{pool}-worker")["taskArns"]
+        pool: ecs.list_tasks(cluster=NAME, serviceName=f"{NAME}-{pool}-worker")["taskArns"]
         for pool in ("standard", "cpu-heavy")
     }
 

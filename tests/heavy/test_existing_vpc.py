@@ -1,4 +1,4 @@
-"""The existing-VPC example, in order: plans that must fail, a deploy, and a run with all that it was given."""
+"""The existing-VPC example, in order: deploys that must fail, one that works, runs, the tools, and destroy."""
 
 import json
 from dataclasses import asdict, replace
@@ -7,12 +7,14 @@ import pytest
 from prefect.exceptions import PrefectHTTPStatusError
 
 from sandbox import runs
+from sandbox.aws.backend import REGION, arn
 from sandbox.aws.containers import STAND_IN_TAG
 from sandbox.local import Sandbox
+from sandbox.processes import wait_for
 from sandbox.project import Project
 from tests import iam, role_calls
 from tests.estate import create_estate
-from tests.helpers import NAME, REPOSITORY, addresses, files_holding, request_for
+from tests.helpers import NAME, REPOSITORY, addresses, cli, container_of, files_holding, request_for
 
 pytestmark = pytest.mark.heavy
 
@@ -44,21 +46,49 @@ def project(sandbox, estate):
     return project
 
 
-def test_subnet_that_is_elsewhere_and_too_small_stops_the_plan(sandbox, estate):
-    stranger = create_estate(sandbox, prefix=28).subnet_ids[0]
-    refused = project_on(sandbox, replace(estate, subnet_ids=[stranger])).deploy()
-    assert f"{stranger} is in another VPC" in refused.errors
-    assert (
-        "The subnets have 11 addresses, but 12 are needed at full load (pool standard: 10, workers: 2)"
-        in refused.errors
+def providers(sandbox, estate):
+    return sandbox.aws("ecs").describe_clusters(clusters=[estate.cluster_name])["clusters"][0]["capacityProviders"]
+
+
+def set_providers(sandbox, estate, names):
+    sandbox.aws("ecs").put_cluster_capacity_providers(
+        cluster=estate.cluster_name, capacityProviders=names, defaultCapacityProviderStrategy=[]
     )
-    assert sandbox.aws("ecs").list_clusters()["clusterArns"] == []
+
+
+def test_wrong_subnet_log_group_and_role_stop_the_plan(sandbox, estate):
+    stranger = create_estate(sandbox, prefix=28).subnet_ids[0]
+    trust = {"Effect": "Allow", "Principal": {"Service": "lambda.amazonaws.com"}, "Action": "sts:AssumeRole"}
+    role = sandbox.aws("iam").create_role(RoleName="other", AssumeRolePolicyDocument=json.dumps({"Statement": [trust]}))
+    wrong = replace(estate, subnet_ids=[stranger], log_group="/team", execution_role_arn=role["Role"]["Arn"])
+    errors = project_on(sandbox, wrong).deploy().errors
+    assert f"{stranger} is in another VPC" in errors
+    assert "The subnets have 11 addresses, but 23 are needed at full load (pool standard: 10, workers: 6," in errors
+    assert "There is no log group /team," in errors
+    assert "role/other does not trust ecs-tasks.amazonaws.com" in errors
+    assert sandbox.aws("dynamodb").list_tables()["TableNames"] == []
+
+
+def test_cluster_that_lacks_a_provider_stops_the_deploy_before_the_pool_is_made(sandbox, estate):
+    set_providers(sandbox, estate, ["FARGATE"])
+    errors = project_on(sandbox, estate).deploy().errors
+    assert providers(sandbox, estate) == ["FARGATE"]
+    set_providers(sandbox, estate, ["FARGATE", estate.capacity_provider])
+    assert f"lacks the capacity provider {estate.capacity_provider}" in errors
+    with sandbox.prefect() as client:
+        assert "batch" not in [pool.name for pool in client.read_work_pools()]
 
 
 def test_second_plan_is_empty_and_the_house_rules_hold(project, estate):
     assert addresses(project.plan()) == {}
     made = [each for each in project.state()["resources"] if each["mode"] == "managed"]
-    assert not {each["type"] for each in made} & {"aws_vpc", "aws_subnet", "aws_vpc_endpoint", "aws_route"}
+    assert not {each["type"] for each in made} & {
+        "aws_vpc",
+        "aws_subnet",
+        "aws_vpc_endpoint",
+        "aws_route",
+        "aws_ecs_cluster",
+    }
     attributes = {f"{each['type']}.{each['name']}": each["instances"][0]["attributes"] for each in made}
     assert [name for name, each in attributes.items() if "tags_all" in each and "team" not in each["tags_all"]] == []
     roles = [each for name, each in attributes.items() if name.startswith("aws_iam_role.")]
@@ -89,3 +119,88 @@ def test_real_worker_gives_a_run_all_that_the_pool_declares(project, sandbox, es
     assert sidecar["essential"] is False
     assert iam.not_allowed(iam.deployed_policies(sandbox.aws("iam")), role_calls.attempts(sandbox)) == []
     assert files_holding(project.folder, PASSWORD) == files_holding(sandbox.folder / "logs", PASSWORD) == []
+
+
+def test_runs_complete_on_the_teams_hosts_and_in_the_neighbours_pool(project, sandbox, estate):
+    images = {
+        "batch": sandbox.push(REPOSITORY, STAND_IN_TAG),
+        "other": sandbox.push(REPOSITORY.replace(NAME, "production-neighbour"), STAND_IN_TAG),
+    }
+    with sandbox.prefect() as client:
+        ids = [
+            runs.submit(client, runs.create_deployment(client, pool, pool, image=images[pool]))[0] for pool in images
+        ]
+        assert [run.state_name for run in runs.wait_until_final(client, ids)] == ["Completed"] * 2
+    request = request_for(sandbox, ids[0])
+    assert request["capacityProviderStrategy"][0]["capacityProvider"] == estate.capacity_provider
+    assert container_of(sandbox, request)["logConfiguration"]["options"]["awslogs-group"] == estate.log_group
+    assert any(call["role"] == estate.execution_role_arn.rpartition("/")[2] for call in role_calls.calls(sandbox))
+    assert iam.not_allowed(iam.deployed_policies(sandbox.aws("iam")), role_calls.attempts(sandbox)) == []
+
+
+@pytest.mark.parametrize("role", ["batch-worker", "controller"])
+def test_only_the_deployments_own_flows_can_be_stopped(project, sandbox, estate, role):
+    own = next(each for each in sandbox.run_task_requests() if f"/{NAME}/batch" in each["startedBy"])
+    neighbours = next(each for each in sandbox.run_task_requests() if "neighbour" in each["startedBy"])
+    attempts = [
+        iam.Attempt(
+            f"{NAME}-{role}-{REGION}",
+            "ecs:StopTask",
+            arn("ecs", f"task/{estate.cluster_name}/{index}"),
+            {f"aws:ResourceTag/{tag['key']}": tag["value"] for tag in tags},
+        )
+        for index, tags in enumerate([own["tags"], neighbours["tags"], []])
+    ]
+    assert iam.not_allowed(iam.deployed_policies(sandbox.aws("iam")), attempts) == attempts[1:]
+
+
+def test_failure_is_explained_and_kept_in_its_own_deployments_archive(project, sandbox, estate):
+    with sandbox.prefect() as client:
+        deployment = runs.create_deployment(client, "broken", "batch", image=f"{REPOSITORY}:absent")
+        (id,) = runs.submit(client, deployment)
+        wait_for("the run to end", lambda: client.read_flow_run(id).state_name == "FailedToStart")
+        client.delete_deployment(deployment)
+
+    def archived(name):
+        group = f"/aws/events/{name}-archive/{estate.cluster_name}"
+        return [
+            each
+            for each in sandbox.aws("logs").filter_log_events(logGroupName=group)["events"]
+            if str(id) in each["message"]
+        ]
+
+    wait_for("the archive", lambda: archived(NAME))
+    assert archived("production-neighbour") == []
+    report = json.loads(cli(project, "diagnose", "--cluster", estate.cluster_name, "--json").stdout)
+    assert "image.not-found" in [finding["cause"] for finding in report["findings"]]
+    assert "no event archive" not in json.dumps(report)
+
+
+def test_doctor_finds_both_deployments_and_what_has_changed_about_the_hosts(project, sandbox, estate):
+    def findings():
+        results = json.loads(cli(project, "doctor", NAME, "--json").stdout)["results"]
+        return [(each["status"], each["message"]) for each in results if each["check"] == "Capacity providers"]
+
+    assert f"{NAME}, production-neighbour" in cli(project, "doctor").stderr
+    assert [status for status, _ in findings()] == ["ok"]
+    ec2, scaling = sandbox.aws("ec2"), sandbox.aws("autoscaling")
+    stray = ec2.create_subnet(VpcId=estate.vpc_id, CidrBlock="10.9.9.0/24", AvailabilityZone="eu-west-1c")["Subnet"]
+    group = f"{estate.cluster_name}-group"
+    scaling.update_auto_scaling_group(AutoScalingGroupName=group, MaxSize=1, VPCZoneIdentifier=stray["SubnetId"])
+    settings = {"managedScaling": {"status": "DISABLED"}}
+    sandbox.aws("ecs").update_capacity_provider(name=estate.capacity_provider, autoScalingGroupProvider=settings)
+    expected = ["no managed scaling", "at most 1 instances", "launches in eu-west-1c"]
+    for (status, message), part in zip(findings(), expected, strict=True):
+        assert (status, part in message) == ("fault", True)
+
+
+def test_destroy_leaves_the_team_what_was_theirs(project, sandbox, estate):
+    for name in (NAME, "production-neighbour"):
+        sandbox.aws("ecr").delete_repository(repositoryName=f"{name}/flows", force=True)
+    project.destroy().require_success()
+    assert providers(sandbox, estate) == ["FARGATE", estate.capacity_provider]
+    assert sandbox.aws("logs").describe_log_groups(logGroupNamePrefix=estate.log_group)["logGroups"]
+    assert (
+        sandbox.aws("iam").list_role_policies(RoleName=estate.execution_role_arn.rpartition("/")[2])["PolicyNames"]
+        == []
+    )

@@ -5,7 +5,7 @@ import re
 from functools import cached_property
 from pathlib import Path
 
-from cdktf import App, TerraformStack
+from cdktf import App, TerraformResource, TerraformStack
 
 from cdktf_prefect_ecs import (
     Alerts,
@@ -14,6 +14,8 @@ from cdktf_prefect_ecs import (
     Controller,
     Ec2,
     Ec2Capacity,
+    ExistingCluster,
+    ExistingLogGroup,
     Fargate,
     FlowRepository,
     GlobalLimit,
@@ -50,6 +52,10 @@ SECRET_ARN = "arn:aws:secretsmanager:eu-west-1:111122223333:secret:prefect-AbC12
 ESTATE = Estate(
     vpc_id="vpc-1",
     subnet_ids=["subnet-1", "subnet-2"],
+    cluster_name="shared",
+    capacity_provider="batch-hosts",
+    log_group="/data/flows",
+    execution_role_arn="arn:aws:iam::111122223333:role/data/execution",
     boundary_arn="arn:aws:iam::111122223333:policy/boundary",
     reports_role_arn="arn:aws:iam::111122223333:role/reports",
     warehouse_group_id="sg-1",
@@ -88,7 +94,7 @@ def parts_alone(app):
     network = Network(stack, "network", zones=["eu-west-1a", "eu-west-1b"], nat="single")
     cluster = Cluster(stack, "cluster")
     Ec2Capacity(stack, "hosts", cluster=cluster, network=network, capacity=Ec2("m7g.large", min_instances=0))
-    TaskEvents(stack, "events", cluster=cluster)
+    TaskEvents(stack, "events", cluster=cluster, deployment=cluster.name)
     ImageCache(stack, "cache")
     FlowRepository(stack, "repository")
     LogGroup(stack, "logs", name="/jobs", retention_days=400)
@@ -101,6 +107,34 @@ def two_on_one_network(app):
     network, repository = Network(stack, "network"), FlowRepository(stack, "repository")
     platform(stack, "one", network=network)
     platform(stack, "two", network=network, repository=repository, pools=[Pool("own", image=f"{repository.url}:1")])
+
+
+def two_on_one_cluster(app):
+    """Each with a workspace of its own and the same pools, on what the user's own resources provide."""
+    stack = new_stack(app)
+
+    def theirs(type, attribute, **arguments):
+        resource = TerraformResource(stack, type.removeprefix("aws_"), terraform_resource_type=type)
+        for name, value in arguments.items():
+            resource.add_override(name, value)
+        return resource.get_string_attribute(attribute)
+
+    shared = {
+        "network": Network(stack, "network"),
+        "cluster": ExistingCluster(stack, "cluster", name=theirs("aws_ecs_cluster", "name", name="shared")),
+        "logs": ExistingLogGroup(
+            stack, "logs", name=theirs("aws_cloudwatch_log_group", "name", name="/flows"), kms_key_arn=KEY_ARN
+        ),
+        "pools": [
+            Pool(
+                "standard",
+                runtime=Runtime(existing_execution_role=theirs("aws_iam_role", "arn", assume_role_policy="{}")),
+            ),
+            Pool("batch", capacity=Ec2("m6i.2xlarge", existing_provider="batch-hosts")),
+        ],
+    }
+    platform(stack, "one", **shared)
+    platform(stack, "two", **shared, prefect=PrefectApi(url="https://staging.example.com/api"))
 
 
 def every_option(app):
@@ -166,7 +200,7 @@ def cache_only(app, estate=ESTATE):
 
 EXAMPLES = (production, private_server, trial, gpu, existing_vpc, cache_only, github)
 """Those in `stacks/`."""
-ALL = (*EXAMPLES, every_option, cloud_with_remote_state, parts_alone, two_on_one_network)
+ALL = (*EXAMPLES, every_option, cloud_with_remote_state, parts_alone, two_on_one_network, two_on_one_cluster)
 
 
 class Configuration:

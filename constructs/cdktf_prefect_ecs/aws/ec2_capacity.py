@@ -8,6 +8,7 @@ from constructs import Construct
 from cdktf_prefect_ecs.aws.cluster import Cluster
 from cdktf_prefect_ecs.aws.role import Role
 from cdktf_prefect_ecs.aws.security_group import SecurityGroup
+from cdktf_prefect_ecs.aws.task_cluster import TaskCluster
 from cdktf_prefect_ecs.aws.task_network import TaskNetwork
 from cdktf_prefect_ecs.errors import ConfigurationError
 from cdktf_prefect_ecs.sizing.instances import RESERVED_MEMORY_MIB
@@ -43,13 +44,18 @@ class Ec2Capacity(Component):
         scope: Construct,
         id: str,
         *,
-        cluster: Cluster,
+        cluster: TaskCluster,
         network: TaskNetwork,
         capacity: Ec2,
         name: str | None = None,
         timings: Timings = Timings(),
     ) -> None:
         super().__init__(scope, id)
+        if capacity.existing_provider or not isinstance(cluster, Cluster):
+            raise ConfigurationError(
+                "Ec2Capacity makes hosts and adds them to a Cluster's capacity providers, which would take an existing "
+                "cluster's list away from its owner. For a pool on your own hosts, pass Ec2(existing_provider=...)."
+            )
         self.name = self.resolve_name(None) if name is None else name
         # A refresh launches the new hosts before it retires the old ones.
         network.reserve_addresses(f"hosts of {self.name}", 2 * capacity.max_instances)

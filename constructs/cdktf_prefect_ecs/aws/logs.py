@@ -38,37 +38,22 @@ class LogKey(Component):
         )
         self.arn = key.arn
 
-    def grant_use(self, role: Role, actions: list[str]) -> None:
-        role.allow_key(self.arn, actions, through="logs")
 
+class TaskLogs(Component):
+    """The base of `LogGroup` and `ExistingLogGroup`."""
 
-class LogGroup(Component):
-    """A log group. Writers depend on it, and none may create one, so it never appears without its retention."""
-
-    def __init__(self, scope: Construct, id: str, *, name: str, retention_days: int = DEFAULT_RETENTION_DAYS) -> None:
-        super().__init__(scope, id)
-        if retention_days not in _RETENTIONS:
-            raise ConfigurationError(
-                f"CloudWatch cannot keep logs for {retention_days!r} days. "
-                f"Use one of {', '.join(map(str, _RETENTIONS))}."
-            )
-        self._key = key = self.once_per_stack("prefect-ecs-log-key", LogKey)
-        self.resource = Resource(
-            self,
-            "group",
-            "aws_cloudwatch_log_group",
-            {"name": name, "retention_in_days": retention_days, "kms_key_id": key.arn},
-        )
-        self.name = self.resource["name"]
-        self.arn = self.resource["arn"]
+    name: str
+    arn: str
+    _key_arn: str | None
+    _readable = "*"
 
     def grant_write(self, role: Role, *, called_directly: bool = True) -> None:
         role.allow(["logs:CreateLogStream", "logs:PutLogEvents"], [f"{self.arn}:*"], called_directly=called_directly)
-        self._key.grant_use(role, ["kms:Decrypt", "kms:DescribeKey", "kms:Encrypt", "kms:GenerateDataKey"])
+        self._grant_key(role, ["kms:Decrypt", "kms:DescribeKey", "kms:Encrypt", "kms:GenerateDataKey"])
 
     def grant_read(self, role: Role) -> None:
-        role.allow(["logs:GetLogEvents"], [f"{self.arn}:*"])
-        self._key.grant_use(role, ["kms:Decrypt", "kms:DescribeKey"])
+        role.allow(["logs:GetLogEvents"], [f"{self.arn}:{self._readable}"])
+        self._grant_key(role, ["kms:Decrypt", "kms:DescribeKey"])
 
     def container_configuration(self, stream_prefix: str) -> dict[str, Any]:
         """The `logConfiguration` of a container that writes here."""
@@ -83,3 +68,28 @@ class LogGroup(Component):
                 "max-buffer-size": "25m",
             },
         }
+
+    def _grant_key(self, role: Role, actions: list[str]) -> None:
+        if self._key_arn:
+            role.allow_key(self._key_arn, actions, through="logs")
+
+
+class LogGroup(TaskLogs):
+    """A log group. Writers depend on it, and none may create one, so it never appears without its retention."""
+
+    def __init__(self, scope: Construct, id: str, *, name: str, retention_days: int = DEFAULT_RETENTION_DAYS) -> None:
+        super().__init__(scope, id)
+        if retention_days not in _RETENTIONS:
+            raise ConfigurationError(
+                f"CloudWatch cannot keep logs for {retention_days!r} days. "
+                f"Use one of {', '.join(map(str, _RETENTIONS))}."
+            )
+        self._key_arn = self.once_per_stack("prefect-ecs-log-key", LogKey).arn
+        self.resource = Resource(
+            self,
+            "group",
+            "aws_cloudwatch_log_group",
+            {"name": name, "retention_in_days": retention_days, "kms_key_id": self._key_arn},
+        )
+        self.name = self.resource["name"]
+        self.arn = self.resource["arn"]

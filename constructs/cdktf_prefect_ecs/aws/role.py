@@ -9,10 +9,12 @@ from cdktf_prefect_ecs.aws.account import Account
 from cdktf_prefect_ecs.aws.policy import Condition, policy_document, statement
 from cdktf_prefect_ecs.errors import ConfigurationError
 from cdktf_prefect_ecs.spec.names import shorten
+from cdktf_prefect_ecs.spec.runtime import ROLE_ARN
 from cdktf_prefect_ecs.spec.secret import Secret
 from cdktf_prefect_ecs.spec.text import require_form
 from cdktf_prefect_ecs.terraform.component import Component
-from cdktf_prefect_ecs.terraform.resource import Resource
+from cdktf_prefect_ecs.terraform.resource import DataSource, Resource
+from cdktf_prefect_ecs.terraform.values import check, last_part
 
 ECS_TASKS = "ecs-tasks.amazonaws.com"
 # IAM allows 64 characters, and the region takes the rest.
@@ -27,6 +29,10 @@ class Role(Component):
     """A role that starts with no permissions.
 
     Given the `network` that its user runs in, each grant also creates the VPC endpoints that it needs.
+
+    Args:
+        existing_arn: A role of your own, in place of a new one. Grants go into one inline policy, and the rest of it
+            is left alone. The plan checks that it trusts `service`.
     """
 
     def __init__(
@@ -38,11 +44,35 @@ class Role(Component):
         service: str,
         network: RouteProvider | None = None,
         source_arn: str | None = None,
+        existing_arn: str | None = None,
     ) -> None:
         super().__init__(scope, id)
         self._network = network
         self._claim(name)
         self._statements: list[dict[str, Any]] = []
+        # Role names are global, and a stable one can be named in other accounts' policies.
+        name = f"{shorten(name, _MAX_NAME)}-{Account.of(self).region}"
+        if existing_arn is None:
+            self.resource = self._create(name, service, source_arn)
+            self.arn, self.name, self._policy_name = self.resource["arn"], self.resource["name"], "grants"
+        else:
+            require_form("Role existing_arn", existing_arn, ROLE_ARN, "arn:aws:iam::111122223333:role/flows")
+            self.arn, self.name, self._policy_name = existing_arn, last_part(existing_arn), name
+            self.resource = self._require_trust(service)
+
+    def _require_trust(self, service: str) -> Resource:
+        found = DataSource(self, "existing", "aws_iam_role", {"name": self.name}).address
+        checks = Resource(self, "checks", "terraform_data", {"input": self.arn})
+        trusts = check(
+            f'strcontains({found}.assume_role_policy, "{service}")',
+            f"The role ${{{found}.arn}} does not trust {service}. Add that to its trust policy.",
+        )
+        # A role is looked up by its name alone, but is passed by its ARN.
+        is_same = check(f"self.input == {found}.arn", f"The role's ARN is ${{{found}.arn}}. Pass that.")
+        checks.add_override("lifecycle", {"precondition": [trusts], "postcondition": [is_same]})
+        return checks
+
+    def _create(self, name: str, service: str, source_arn: str | None) -> Resource:
         account = Account.of(self)
         if service == ECS_TASKS and source_arn is None:
             # ECS does not accept a cluster's ARN here.
@@ -54,19 +84,17 @@ class Role(Component):
         trust = statement(
             ["sts:AssumeRole"], None, principal={"Service": service}, condition=own_account_only if source_arn else None
         )
-        self.resource = Resource(
+        return Resource(
             self,
             "role",
             "aws_iam_role",
             {
-                # Role names are global, and a stable one can be named in other accounts' policies.
-                "name": f"{shorten(name, _MAX_NAME)}-{account.region}",
+                "name": name,
                 "path": self.rules.role_path,
                 "permissions_boundary": self.rules.permissions_boundary,
                 "assume_role_policy": policy_document(trust),
             },
         )
-        self.arn = self.resource["arn"]
 
     def allow(
         self,
@@ -92,7 +120,7 @@ class Role(Component):
             actions = grant.get("Action", "*")
             self._network.route_to([actions] if isinstance(actions, str) else actions)
         if not self._statements:
-            arguments = {"name": "grants", "role": self.resource["name"], "policy": self._document}
+            arguments = {"name": self._policy_name, "role": self.name, "policy": self._document}
             Resource(self, "policy", "aws_iam_role_policy", arguments)
         if grant not in self._statements:
             self._statements.append(dict(grant))

@@ -2,11 +2,11 @@
 
 from constructs import Construct
 
-from cdktf_prefect_ecs.aws.cluster import Cluster
 from cdktf_prefect_ecs.aws.event_queue import EventQueue
 from cdktf_prefect_ecs.aws.role import Role
+from cdktf_prefect_ecs.aws.task_cluster import TaskCluster
 from cdktf_prefect_ecs.failures.classify import OUR_STOP
-from cdktf_prefect_ecs.spec.names import POOL_TASK_PREFIX
+from cdktf_prefect_ecs.spec.names import pool_task_marker
 from cdktf_prefect_ecs.spec.timings import Timings
 
 
@@ -14,12 +14,17 @@ class TaskEvents(EventQueue):
     """Where the workers' observer learns that a flow's task stopped.
 
     The observer crashes the run whatever the cause, so it hears late, as a fallback for the controller.
+
+    Args:
+        deployment: The `name` of the pools' controller.
     """
 
-    def __init__(self, scope: Construct, id: str, *, cluster: Cluster, timings: Timings = Timings()) -> None:
+    def __init__(
+        self, scope: Construct, id: str, *, cluster: TaskCluster, deployment: str, timings: Timings = Timings()
+    ) -> None:
         stopped_flow_tasks = {
             "clusterArn": [cluster.arn],
-            "startedBy": [{"prefix": POOL_TASK_PREFIX}],
+            "startedBy": [{"prefix": pool_task_marker(deployment)}],
             # On a delayed PROVISIONING event, the observer would make a released run Pending, with no task.
             "lastStatus": ["STOPPED"],
             # A run whose spare task we stopped is alive in its other one.
@@ -28,13 +33,14 @@ class TaskEvents(EventQueue):
         super().__init__(
             scope,
             id,
-            name=f"{cluster.name}-task-events",
+            name=f"{deployment}-task-events",
             pattern={"source": ["aws.ecs"], "detail-type": ["ECS Task State Change"], "detail": stopped_flow_tasks},
             # What the observer asks for when it receives.
             visibility_seconds=300,
             receives=3,
             delay_seconds=timings.observer_delay_seconds,
         )
+        self.deployment = deployment
 
     def grant_consume(self, role: Role) -> None:
         actions = ["sqs:ChangeMessageVisibility", "sqs:DeleteMessage", "sqs:GetQueueUrl", "sqs:ReceiveMessage"]

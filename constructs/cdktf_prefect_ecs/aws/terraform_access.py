@@ -31,7 +31,7 @@ _NAMED = {
     "cloudwatch": ["alarm:{}", "dashboard/{}"],
     "dynamodb": ["table/{}"],
     "ecr": ["repository/{}"],
-    "ecs": [f"capacity-provider/{GROUP_PREFIX}{{}}", "cluster/{}", "service/{}", "task-definition/{}"],
+    "ecs": [f"capacity-provider/{GROUP_PREFIX}{{}}", "cluster/{}", "service/*/{}", "task-definition/{}"],
     "events": ["rule/{}"],
     "iam": ["instance-profile/{}", "role/{}"],
     "lambda": ["function:{}", "layer:{}"],
@@ -68,7 +68,7 @@ class TerraformAccess:
 
     def to_deploy(self) -> list[Statement]:
         arn, services = self.account.arn, [service for service in _NAMED if service != "iam"]
-        rollouts = self._arns("ecs", ["service-deployment/{}"])
+        rollouts = self._arns("ecs", ["service-deployment/*/{}"])
         key_users = [f"{service}.{self.account.region}.amazonaws.com" for service in _KEY_USERS]
         return [
             *self._shared_reads(),
@@ -99,6 +99,7 @@ class TerraformAccess:
             statement(ACCOUNT_READS, ["*"], condition=self._in_region),
             statement(["cloudwatch:DescribeAlarms"], [arn("cloudwatch", "alarm:*")]),
             statement(["ec2:DescribeVpcAttribute"], [arn("ec2", "vpc/*")]),
+            statement(["ecs:DescribeClusters"], [arn("ecs", "cluster/*")]),
             statement(KEY_READS, [arn("kms", "key/*")]),
             statement(["lambda:ListTags"], [arn("lambda", "event-source-mapping:*")]),
             statement(["ssm:GetParameter"], [self._ami_parameters]),

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 def allow_removal(aws: "Session", deployment: str, stop_flows: bool, without_prefect: bool, minutes: int) -> None:
     """Let the next destroy or pool removal go past what stops it.
 
-    DEPLOYMENT is the deployment's name, which is its cluster's. This removes nothing by itself.
+    DEPLOYMENT is the deployment's name, such as production-etl. This removes nothing by itself.
     """
     if minutes and not (stop_flows or without_prefect):
         raise click.UsageError("Say what to allow: --stop-flows, --without-prefect or both.")

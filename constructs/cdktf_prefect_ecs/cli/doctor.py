@@ -42,7 +42,7 @@ def doctor(
 ) -> None:
     """Check a live account and workspace against the design.
 
-    DEPLOYMENT is the deployment's name, which is its cluster's. It is needed only if there are several. Without
+    DEPLOYMENT is the deployment's name, such as production-etl. It is needed only if there are several. Without
     --canary, nothing is changed. Exits with 1 on a fault, and with 3 if there is none but a check could not be made.
     """
     from cdktf_prefect_ecs.cli.terminal import Terminal

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.argument("name")
-@click.option("--deployment", help="The deployment's name, which is its cluster's. Needed if the region has several.")
+@click.option("--deployment", help="The deployment's name, such as production-etl. Needed if the region has several.")
 @click.option("--architecture", type=click.Choice(["x86_64", "arm64"]), default="x86_64", show_default=True)
 @click.option("--warm/--no-warm", "should_warm", default=True, help="Have ECR import the image now (the default).")
 @with_aws_session

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 def suspend(aws: "Session", deployment: str, minutes: int) -> None:
     """Keep the controller's hands off runs, hosts and limits during an incident.
 
-    DEPLOYMENT is the deployment's name, which is its cluster's. Deploys, workers and automations go on.
+    DEPLOYMENT is the deployment's name, such as production-etl. Deploys, workers and automations go on.
     """
     with store_of(aws, deployment) as store:
         store.suspend(seconds=minutes * 60)

@@ -35,7 +35,7 @@ def follow(
     roomy = [id for id in pool.watch.subnet_ids if not group and free_addresses.get(id, 0) >= pool.desired.limit]
     avoided = sorted(set(pool.watch.subnet_ids) - set(roomy)) if roomy else []
     pools.set_capacity(workspace, pool.desired, max(1, min(bounds)), avoided_subnets=avoided)
-    if group:
+    if group and group.is_ours:
         workspace.remember(lost_since=replace_lost_hosts(pool, hosts, workspace.recall("lost_since") or {}))
 
 

@@ -27,10 +27,10 @@ def drain(
     if client:
         time.sleep(gate.settle_seconds)
     if stop_flows:
-        _stop_everything(gate, ecs, client)
+        _stop_everything(gate, ecs, client, deployment)
         return
     give_up = time.monotonic() + gate.drain_seconds
-    while busy := _busy(gate, ecs, client):
+    while busy := _busy(gate, ecs, client, deployment):
         if time.monotonic() >= give_up:
             more = f" and {len(busy) - _NAMES_SHOWN} more" if len(busy) > _NAMES_SHOWN else ""
             raise OperationError(
@@ -43,20 +43,20 @@ def drain(
         time.sleep(_POLL_SECONDS)
 
 
-def _busy(gate: PoolGate, ecs: "ECSClient", client: SyncPrefectClient | None) -> list[str]:
+def _busy(gate: PoolGate, ecs: "ECSClient", client: SyncPrefectClient | None, deployment: str) -> list[str]:
     # Prefect knows runs that have no task yet, and ECS knows tasks whose runs are paused or cancelling.
-    tasks = live_tasks(ecs, gate.cluster_arn, gate.name)
+    tasks = live_tasks(ecs, gate.cluster_arn, deployment, gate.name)
     names = {task.run_id or task.arn: task.tag("prefect.io/flow-run-name") or "a task" for task in tasks}
     if client:
         names |= {str(run.id): run.name for run in every(partial(active_runs, client, gate.name))}
     return sorted(f"{name} ({id})" for id, name in names.items())
 
 
-def _stop_everything(gate: PoolGate, ecs: "ECSClient", client: SyncPrefectClient | None) -> None:
+def _stop_everything(gate: PoolGate, ecs: "ECSClient", client: SyncPrefectClient | None, deployment: str) -> None:
     reason = f"Stopped because the work pool {gate.name} was removed with --stop-flows."
     # The runs first, so that this is the message they keep. The worker's observer is about to go too.
     if client:
         for run in list(every(partial(active_runs, client, gate.name))):
             client.set_flow_run_state(run.id, Crashed(message=reason), force=True)
-    for task in live_tasks(ecs, gate.cluster_arn, gate.name):
+    for task in live_tasks(ecs, gate.cluster_arn, deployment, gate.name):
         ecs.stop_task(cluster=gate.cluster_arn, task=task.arn, reason=reason)

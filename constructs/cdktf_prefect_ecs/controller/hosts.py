@@ -6,6 +6,7 @@ from datetime import timedelta
 
 from botocore.exceptions import ClientError
 
+from cdktf_prefect_ecs.controller.providers import group_name
 from cdktf_prefect_ecs.controller.watched_pool import WatchedPool, now
 from cdktf_prefect_ecs.sizing.limits import host_limit
 from cdktf_prefect_ecs.spec.requests import HostGroup
@@ -54,7 +55,9 @@ def limit_of_hosts(pool: WatchedPool, group: HostGroup, hosts: list[Host]) -> in
 
 
 def _launches_fail(pool: WatchedPool, group: HostGroup) -> bool:
-    activities = pool.aws.autoscaling.describe_scaling_activities(AutoScalingGroupName=group.name, MaxRecords=20)
+    if (name := group_name(pool.aws, group)) is None:
+        return True
+    activities = pool.aws.autoscaling.describe_scaling_activities(AutoScalingGroupName=name, MaxRecords=20)
     launches = [
         activity
         for activity in activities["Activities"]

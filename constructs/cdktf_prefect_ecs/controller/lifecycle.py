@@ -12,12 +12,14 @@ from cdktf_prefect_ecs.controller import automations, limits, pools
 from cdktf_prefect_ecs.controller.clients import Clients
 from cdktf_prefect_ecs.controller.connection import PrefectUnavailableError, connect
 from cdktf_prefect_ecs.controller.drain import drain
+from cdktf_prefect_ecs.controller.providers import require_usable
 from cdktf_prefect_ecs.controller.store import LockedError, Record, Store
 from cdktf_prefect_ecs.controller.warming import warm
 from cdktf_prefect_ecs.controller.workspace import Workspace
 from cdktf_prefect_ecs.errors import OperationError
 from cdktf_prefect_ecs.spec.requests import (
     FORMAT,
+    CapacityCheck,
     Connection,
     ConnectionCheck,
     DesiredAutomation,
@@ -54,6 +56,9 @@ class Lifecycle:
         subject = request.subject
         if isinstance(subject, ImageToWarm):
             return "cached" if warm(self._aws.ecr, subject) else "importing"
+        if isinstance(subject, CapacityCheck):
+            require_usable(self._aws, subject)
+            return "usable"
         with self._connect(request.connection) as client:
             if isinstance(subject, ConnectionCheck):
                 self._store.count_unfinished("", 0)

@@ -74,7 +74,7 @@ class Recovery:
     def _hold(self, case: Case, finding: Finding) -> None:
         # The sweep's list may be a minute old by now, and this is the step that could run a flow twice.
         watch = self._pool.watch
-        fresh = live_tasks(self._pool.aws.ecs, watch.cluster_arn, self._pool.name)
+        fresh = live_tasks(self._pool.aws.ecs, watch.cluster_arn, self._pool.deployment, self._pool.name)
         stopped = {task.arn for task in case.tasks}
         if any(task.run_id == str(case.run.id) and task.arn not in stopped for task in fresh):
             return

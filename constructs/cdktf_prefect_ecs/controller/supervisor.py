@@ -22,7 +22,7 @@ from cdktf_prefect_ecs.controller.watched_pool import WatchedPool
 from cdktf_prefect_ecs.controller.workspace import Workspace
 from cdktf_prefect_ecs.errors import OperationError
 from cdktf_prefect_ecs.spec.alerts import Metric
-from cdktf_prefect_ecs.spec.names import POOL_TASK_PREFIX
+from cdktf_prefect_ecs.spec.names import pool_task_marker
 from cdktf_prefect_ecs.spec.requests import Connection, DesiredPool, key_of
 
 logger = logging.getLogger(__name__)
@@ -60,7 +60,8 @@ class Supervisor(ExitStack):
         task_details, capacity_changed = defaultdict(list), False
         for event in events:
             if event["detail-type"] == "ECS Task State Change":
-                task_details[event["detail"]["startedBy"].removeprefix(POOL_TASK_PREFIX)].append(event["detail"])
+                pool_name = event["detail"]["startedBy"].removeprefix(pool_task_marker(self._deployment))
+                task_details[pool_name].append(event["detail"])
             elif event["detail-type"] in ("ECS Service Action", "ECS Deployment State Change"):
                 report(self._deployment, {Metric.SERVICE_FAILURES: 1})
             else:

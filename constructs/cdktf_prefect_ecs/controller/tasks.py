@@ -78,9 +78,9 @@ class Task:
         return Task({**self.described, **event_detail}) if is_newer else self
 
 
-def live_tasks(ecs: "ECSClient", cluster_arn: str, pool: str) -> list[Task]:
+def live_tasks(ecs: "ECSClient", cluster_arn: str, deployment: str, pool: str) -> list[Task]:
     """ListTasks leaves out a task that has been told to stop, though its container may run on for two minutes."""
-    pages = ecs.get_paginator("list_tasks").paginate(cluster=cluster_arn, startedBy=pool_task_marker(pool))
+    pages = ecs.get_paginator("list_tasks").paginate(cluster=cluster_arn, startedBy=pool_task_marker(deployment, pool))
     try:
         return list(describe_tasks(ecs, cluster_arn, [arn for page in pages for arn in page["taskArns"]]))
     except ecs.exceptions.ClusterNotFoundException:

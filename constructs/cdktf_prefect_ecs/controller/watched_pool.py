@@ -33,7 +33,7 @@ class WatchedPool:
 
     @cached_property
     def tasks(self) -> list[Task]:
-        return live_tasks(self.aws.ecs, self.watch.cluster_arn, self.name)
+        return live_tasks(self.aws.ecs, self.watch.cluster_arn, self.deployment, self.name)
 
     @cached_property
     def active_runs(self) -> list[FlowRun]:

@@ -11,7 +11,7 @@ from cdktf_prefect_ecs.controller.clients import Clients
 from cdktf_prefect_ecs.controller.task_log import last_log_lines
 from cdktf_prefect_ecs.controller.tasks import Task, describe_tasks
 from cdktf_prefect_ecs.errors import OperationError
-from cdktf_prefect_ecs.spec.names import CONTAINER_NAME, archive_log_group
+from cdktf_prefect_ecs.spec.names import ARCHIVE_PREFIX, CONTAINER_NAME, archive_log_group, owner_of_archive
 
 _SERVICES_AT_ONCE = 10
 
@@ -55,13 +55,18 @@ class Cluster:
 
     def archived(self, since: datetime, term: str | None = None) -> list[dict[str, Any]] | None:
         """The archive's events that hold a term. None if the cluster has no archive."""
-        events = []
         try:
-            for line in self._log_events({"logGroupName": archive_log_group(self.name)}, since, term):
-                with suppress(ValueError):
-                    events.append(json.loads(line["message"]))
+            return self._events_in(archive_log_group(self.name, self.name), since, term)
         except self._aws.logs.exceptions.ResourceNotFoundException:
-            return None
+            # Each deployment on a shared cluster keeps its own part.
+            parts = [archive_log_group(*owner) for owner in archive_owners(self._aws) if owner[1] == self.name]
+        return [event for part in parts for event in self._events_in(part, since, term)] if parts else None
+
+    def _events_in(self, archive: str, since: datetime, term: str | None) -> list[dict[str, Any]]:
+        events = []
+        for line in self._log_events({"logGroupName": archive}, since, term):
+            with suppress(ValueError):
+                events.append(json.loads(line["message"]))
         return [event for event in events if isinstance(event, dict)]
 
     def archived_tasks(self, since: datetime, term: str = "ECS Task State Change") -> list[Task]:
@@ -71,15 +76,15 @@ class Cluster:
     def worker_log(self, since: datetime, *terms: str) -> Iterator[Mapping[str, Any]]:
         """Lines with any of the terms, from each service that runs a Prefect worker."""
         places = {
-            (options["awslogs-group"], options.get("awslogs-stream-prefix"))
+            (options["awslogs-group"], options.get("awslogs-stream-prefix"), container["name"])
             for service in self.services
             # A service with an external deployment controller has none.
             if "taskDefinition" in service
             for container in self.containers(service["taskDefinition"])
             if is_worker(container) and "awslogs-group" in (options := log_options(container))
         }
-        for group, prefix in places:
-            streams = {"logStreamNamePrefix": f"{prefix}/"} if prefix else {}
+        for group, prefix, container in places:
+            streams = {"logStreamNamePrefix": f"{prefix}/{container}/"} if prefix else {}
             with suppress(self._aws.logs.exceptions.ResourceNotFoundException):
                 yield from self._log_events({"logGroupName": group, **streams}, since, *terms)
 
@@ -103,6 +108,13 @@ class Cluster:
         request = {**where, **(pattern if quoted else {}), "startTime": int(since.timestamp() * 1000)}
         for page in self._aws.logs.get_paginator("filter_log_events").paginate(**request):
             yield from page["events"]
+
+
+def archive_owners(aws: Clients) -> list[tuple[str, str]]:
+    """The deployment and the cluster of each event archive in the region."""
+    pages = aws.logs.get_paginator("describe_log_groups").paginate(logGroupNamePrefix=ARCHIVE_PREFIX)
+    names = (group["logGroupName"] for page in pages for group in page["logGroups"])
+    return list(filter(None, map(owner_of_archive, names)))
 
 
 def cluster_of_task(arn: str) -> str | None:

@@ -94,7 +94,7 @@ class Reruns:
             return "its parent has seen it end"
         if in_the_way := self._task_in_the_way(candidate):
             return in_the_way
-        delay = self._observer_delay(candidate.cluster, candidate.pool.name)
+        delay = self._observer_delay(candidate.cluster, runs.deployment_of_pool(candidate.pool), candidate.pool.name)
         if run.state and datetime.now(UTC) - run.state.timestamp < 2 * delay:
             return "it has only just crashed, and its old task's stop could crash it again"
         limit, options = deployment.global_concurrency_limit, deployment.concurrency_options
@@ -136,11 +136,12 @@ class Reruns:
         except ObjectNotFound:
             return None
 
-    def _read_observer_delay(self, cluster: str, pool: str) -> timedelta:
+    def _read_observer_delay(self, cluster: str, deployment: str | None, pool: str) -> timedelta:
         timings = Timings()
-        # A cluster that is not ours has no table.
+        if deployment is None:
+            return timedelta(seconds=timings.observer_delay_seconds)
         with suppress(*FAILED_READS):
-            record = Store(self._access.aws(cluster).dynamodb, cluster.rpartition("/")[2]).load(key_of("pool", pool))
+            record = Store(self._access.aws(cluster).dynamodb, deployment).load(key_of("pool", pool))
             desired = parse_request(record.request).subject if record.request else None
             timings = desired.watch.timings if isinstance(desired, DesiredPool) and desired.watch else timings
         return timedelta(seconds=timings.observer_delay_seconds)

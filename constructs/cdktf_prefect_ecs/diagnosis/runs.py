@@ -14,6 +14,7 @@ from cdktf_prefect_ecs.controller.connection import every
 from cdktf_prefect_ecs.controller.history import lost_its_slot
 from cdktf_prefect_ecs.controller.usage import pool_named
 from cdktf_prefect_ecs.diagnosis.cluster import cluster_of_task
+from cdktf_prefect_ecs.spec.names import deployment_of_marker
 from cdktf_prefect_ecs.spec.retries import HELD_AFTER_STOP
 
 # Prefect cannot filter on when a state began, only on when its run was due.
@@ -36,6 +37,12 @@ def cluster_of_pool(pool: WorkPool) -> str:
         template.get("variables", {}).get("properties", {}).get("cluster", {}).get("default"),
     )
     return next((place for place in places if isinstance(place, str) and place and "{{" not in place), "default")
+
+
+def deployment_of_pool(pool: WorkPool) -> str | None:
+    """None for a pool that is not ours."""
+    request = pool.base_job_template.get("job_configuration", {}).get("task_run_request", {})
+    return deployment_of_marker(str(request.get("startedBy")))
 
 
 def last_task_of(run: FlowRun) -> tuple[str, str] | None:

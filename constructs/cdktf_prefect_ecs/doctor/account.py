@@ -9,7 +9,7 @@ from botocore.exceptions import ClientError
 from cdktf_prefect_ecs.controller.shares import addresses_a_task, vcpu_quota
 from cdktf_prefect_ecs.diagnosis.cluster import log_options
 from cdktf_prefect_ecs.doctor.design import Design
-from cdktf_prefect_ecs.doctor.results import REDEPLOY, Result, fault, ok, warning
+from cdktf_prefect_ecs.doctor.results import REDEPLOY, REDEPLOY_IF_OURS, Result, fault, ok, warning
 from cdktf_prefect_ecs.spec.names import archive_log_group, pool_task_marker
 from cdktf_prefect_ecs.spec.quotas import FARGATE_QUOTAS, QUOTA_NAMES
 
@@ -64,7 +64,8 @@ def addresses(design: Design) -> Iterator[Result]:
         free = {subnet["SubnetId"]: subnet["AvailableIpAddressCount"] for subnet in subnets}
         needed = math.ceil(
             sum(
-                max(0, pool.desired.limit - running[pool_task_marker(pool.name)]) * addresses_a_task(pool.watch)
+                max(0, pool.desired.limit - running[pool_task_marker(design.name, pool.name)])
+                * addresses_a_task(pool.watch)
                 for pool in design.pools
                 if pool.watch.subnet_ids == ids
             )
@@ -83,7 +84,7 @@ def addresses(design: Design) -> Iterator[Result]:
 def log_groups(design: Design) -> Iterator[Result]:
     groups = {pool.watch.log_group for pool in design.pools}
     groups |= {log_options(container)["awslogs-group"] for _, container in design.workers.values()}
-    archive = archive_log_group(design.cluster.name)
+    archive = archive_log_group(design.name, design.cluster.name)
     for name in sorted({*groups, archive}):
         pages = design.aws.logs.get_paginator("describe_log_groups").paginate(logGroupNamePrefix=name)
         if any(group["logGroupName"] == name for page in pages for group in page["logGroups"]):
@@ -91,7 +92,9 @@ def log_groups(design: Design) -> Iterator[Result]:
         if name == archive:
             yield warning(f"The event archive {name} does not exist, so evidence lasts an hour.", REDEPLOY)
         else:
-            yield fault(f"The log group {name} does not exist, so no task that writes to it can start.", REDEPLOY)
+            yield fault(
+                f"The log group {name} does not exist, so no task that writes to it can start.", REDEPLOY_IF_OURS
+            )
     yield ok("Each exists.", checked=len(groups) + 1)
 
 

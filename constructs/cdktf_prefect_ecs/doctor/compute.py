@@ -6,11 +6,20 @@ from datetime import UTC, datetime
 
 from prefect.exceptions import ObjectNotFound
 
+from cdktf_prefect_ecs.controller.providers import faults
 from cdktf_prefect_ecs.doctor.design import Design
 from cdktf_prefect_ecs.doctor.results import REDEPLOY, Result, fault, ok, warning
+from cdktf_prefect_ecs.spec.requests import CapacityCheck
 
 _OLD_AMI_DAYS = 90
 _RECONNECT_SECONDS = 5
+
+
+def capacity_providers(design: Design) -> Iterator[Result]:
+    for pool in design.pools:
+        for message, fix in faults(design.aws, CapacityCheck.of(pool.name, pool.watch)):
+            yield fault(f"Pool {pool.name}: {message}", fix)
+    yield ok("The cluster has each pool's.", checked=len(design.pools))
 
 
 def agents(design: Design) -> Iterator[Result]:
@@ -22,25 +31,27 @@ def agents(design: Design) -> Iterator[Result]:
     for id in (id for id, is_connected in hosts.items() if not is_connected):
         yield fault(
             f"The agent of host {id} is disconnected, so no task starts there.",
-            "The controller replaces the host if that lasts. If it recurs, check the hosts' memory and route to ECS.",
+            "If that lasts, the controller replaces a host that this stack made. Check its memory and route to ECS.",
         )
     yield ok("Each host is connected.", checked=len(hosts))
 
 
 def _connections(design: Design) -> dict[str, bool]:
     ecs, cluster = design.aws.ecs, design.pools[0].watch.cluster_arn
+    providers = {pool.watch.hosts.name for pool in design.pools if pool.watch.hosts}
     return {
         host["ec2InstanceId"]: host["agentConnected"]
         for page in ecs.get_paginator("list_container_instances").paginate(cluster=cluster, status="ACTIVE")
         if (arns := page["containerInstanceArns"])
         for host in ecs.describe_container_instances(cluster=cluster, containerInstances=arns)["containerInstances"]
+        if host.get("capacityProviderName") in providers
     }
 
 
 def amis(design: Design) -> Iterator[Result]:
     fix = "Run `cdktf deploy`, which takes the current one. If Ec2(ami_id=...) pins it, change that."
     ages = []
-    for pool in (pool for pool in design.pools if pool.watch.hosts):
+    for pool in (pool for pool in design.pools if pool.watch.hosts and pool.watch.hosts.is_ours):
         if pool.name not in design.host_templates:
             yield fault(f"The Auto Scaling group of pool {pool.name} does not exist.", REDEPLOY)
             continue
@@ -53,7 +64,7 @@ def amis(design: Design) -> Iterator[Result]:
         ages.append((datetime.now(UTC) - datetime.fromisoformat(found["Images"][0]["CreationDate"])).days)
         if ages[-1] > _OLD_AMI_DAYS:
             yield warning(f"The AMI {id} of pool {pool.name} is {ages[-1]} days old.", fix)
-    yield ok(f"The oldest is {max(ages)} days old." if ages else "No pool is on EC2.")
+    yield ok(f"The oldest is {max(ages)} days old." if ages else "This stack makes no hosts.")
 
 
 def worker_services(design: Design) -> Iterator[Result]:
@@ -62,7 +73,7 @@ def worker_services(design: Design) -> Iterator[Result]:
         if service is None or not service["desiredCount"]:
             yield fault(f"The worker service of pool {pool.name} is {'stopped' if service else 'gone'}.", REDEPLOY)
         elif not service["runningCount"]:
-            fix = f"`prefect-ecs diagnose --cluster {design.name}` says why its tasks stop."
+            fix = f"`prefect-ecs diagnose --cluster {design.cluster.name}` says why its tasks stop."
             yield fault(f"The worker service of pool {pool.name} has no running task.", fix)
     yield ok("Each is running.", checked=len(design.pools))
 
@@ -75,6 +86,6 @@ def workers_online(design: Design) -> Iterator[Result]:
         except ObjectNotFound:
             workers = []
         if not any(worker.status.value == "ONLINE" for worker in workers):
-            fix = f"`prefect-ecs diagnose --cluster {design.name}` reads its log and its stops."
+            fix = f"`prefect-ecs diagnose --cluster {design.cluster.name}` reads its log and its stops."
             yield fault(f"Prefect has not heard from a worker of pool {pool.name} lately, so its runs wait.", fix)
     yield ok("Each pool has one.", checked=len(design.pools))

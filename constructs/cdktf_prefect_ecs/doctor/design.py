@@ -18,7 +18,7 @@ from cdktf_prefect_ecs.controller.lifecycle import parse_request
 from cdktf_prefect_ecs.controller.store import Record, Store
 from cdktf_prefect_ecs.controller.usage import pool_named
 from cdktf_prefect_ecs.diagnosis.access import Access
-from cdktf_prefect_ecs.diagnosis.cluster import Cluster
+from cdktf_prefect_ecs.diagnosis.cluster import Cluster, archive_owners
 from cdktf_prefect_ecs.errors import ConfigurationError, OperationError
 from cdktf_prefect_ecs.spec.names import controller_name, require_deployment_name, worker_service
 from cdktf_prefect_ecs.spec.requests import Connection, DesiredPool, Request, Watch
@@ -109,15 +109,15 @@ class Design:
         return {
             pool.name: (service, self.cluster.containers(service["taskDefinition"])[0])
             for pool in self.pools
-            if (service := services.get(worker_service(pool.name)))
+            if (service := services.get(worker_service(self.name, pool.name)))
         }
 
     @cached_property
     def host_templates(self) -> dict[str, Json]:
-        """What each EC2 pool's group launches, unless the group is gone."""
+        """What each of our groups launches, unless it is gone."""
         templates = {}
         for pool in self.pools:
-            names = [pool.watch.hosts.name] if pool.watch.hosts else []
+            names = [pool.watch.hosts.name] if pool.watch.hosts and pool.watch.hosts.is_ours else []
             found = names and self.aws.autoscaling.describe_auto_scaling_groups(AutoScalingGroupNames=names)
             for group in found["AutoScalingGroups"] if found else ():
                 used = (
@@ -170,7 +170,8 @@ def _only(names: list[str], aws: Clients, outdir: Path) -> str:
 def _deployed_names(aws: Clients) -> list[str]:
     tables = {name for page in aws.dynamodb.get_paginator("list_tables").paginate() for name in page["TableNames"]}
     arns = [arn for page in aws.ecs.get_paginator("list_clusters").paginate() for arn in page["clusterArns"]]
-    return [name for arn in arns if controller_name(name := arn.rpartition("/")[2]) in tables]
+    names = {arn.rpartition("/")[2] for arn in arns} | {deployment for deployment, _ in archive_owners(aws)}
+    return sorted(name for name in names if controller_name(name) in tables)
 
 
 def _synthesized(outdir: Path, figure: str) -> dict[str, list[Json]]:

@@ -21,6 +21,7 @@ _AFTER: dict[str, Check] = {
     "Warm images": images.warm_images,
     "Log groups": account.log_groups,
     "Secrets": account.secrets,
+    "Capacity providers": compute.capacity_providers,
     "Agents": compute.agents,
     "AMIs": compute.amis,
     "Worker services": compute.worker_services,

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 REDEPLOY = "Run `cdktf deploy`, which puts it back."
+REDEPLOY_IF_OURS = "If this stack made it, `cdktf deploy` puts it back. Otherwise mend it where it is defined."
 
 
 @dataclass(frozen=True)

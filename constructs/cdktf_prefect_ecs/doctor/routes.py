@@ -5,11 +5,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from cdktf_prefect_ecs.doctor.design import DeployedPool, Design
-from cdktf_prefect_ecs.doctor.results import REDEPLOY, Result, fault, ok, warning
+from cdktf_prefect_ecs.doctor.results import REDEPLOY_IF_OURS, Result, fault, ok, warning
 from cdktf_prefect_ecs.doctor.vpc import Vpc
 from cdktf_prefect_ecs.spec.prefect_api import port_of
 
 _PREFECT = "Prefect"
+_ENDPOINTS = "If this stack made them, `cdktf deploy` puts them back. Without them, pulls cost more and need the NAT."
 _TO_START = ("ecr.api", "ecr.dkr", "s3", "logs")
 
 
@@ -36,10 +37,14 @@ def routes(design: Design) -> Iterator[Result]:
                 by_nat[service] = None
     for (service, obstacle), cut_off in blocked.items():
         who, where = (", ".join(dict.fromkeys(part)) for part in zip(*cut_off, strict=True))
-        yield fault(f"From {where}, {who} cannot reach {service}: {obstacle}.", REDEPLOY)
+        yield fault(f"From {where}, {who} cannot reach {service}: {obstacle}.", REDEPLOY_IF_OURS)
     if by_nat:
-        yield warning(f"There is no endpoint for {', '.join(by_nat)}, so that traffic goes through the NAT.", REDEPLOY)
-    yield ok(f"All {count} paths from a subnet to a service are open. Network ACLs are not read.")
+        yield warning(
+            f"There is no endpoint for {', '.join(by_nat)}, so that traffic goes through the NAT.", _ENDPOINTS
+        )
+    has_others = any(pool.watch.hosts and not pool.watch.hosts.is_ours for pool in design.pools)
+    unread = "Network ACLs, and the routes of your own hosts," if has_others else "Network ACLs"
+    yield ok(f"All {count} paths from a subnet to a service are open. {unread} are not read.")
 
 
 def _obstacle(vpc: Vpc, pool: DeployedPool, groups: Sequence[str], service: str, subnet: str) -> str | None:

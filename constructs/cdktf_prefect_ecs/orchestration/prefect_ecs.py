@@ -11,8 +11,9 @@ from cdktf_prefect_ecs.aws.cluster import Cluster
 from cdktf_prefect_ecs.aws.event_archive import EventArchive
 from cdktf_prefect_ecs.aws.flow_repository import FlowRepository
 from cdktf_prefect_ecs.aws.image_cache import ImageCache
-from cdktf_prefect_ecs.aws.logs import DEFAULT_RETENTION_DAYS, LogGroup
+from cdktf_prefect_ecs.aws.logs import DEFAULT_RETENTION_DAYS, LogGroup, TaskLogs
 from cdktf_prefect_ecs.aws.network import Network
+from cdktf_prefect_ecs.aws.task_cluster import TaskCluster
 from cdktf_prefect_ecs.aws.task_events import TaskEvents
 from cdktf_prefect_ecs.aws.task_network import TaskNetwork
 from cdktf_prefect_ecs.aws.topics import Topics
@@ -45,6 +46,8 @@ class PrefectEcs(Component):
     Args:
         registries: Logins and repositories for images. The default images need `Registry.docker_hub`.
         network: A `Network` or an `ExistingNetwork`. Without one, a /16 in three zones with a NAT gateway in each.
+        cluster: An `ExistingCluster`, or a `Cluster` to share. Without one, it gets its own.
+        logs: A `LogGroup` or an `ExistingLogGroup`, for flows and workers. Without one, each get their own.
         repository: Without one, a `FlowRepository` with immutable tags.
         worker_image: Needs prefect-aws 0.8 or later. One that does not run as root must declare `VOLUME /tmp`.
         name: Starts the names of AWS resources, and marks the Prefect objects that this deployment owns.
@@ -60,6 +63,8 @@ class PrefectEcs(Component):
         pools: Sequence[Pool],
         registries: Sequence[Registry] = (),
         network: TaskNetwork | None = None,
+        cluster: TaskCluster | None = None,
+        logs: TaskLogs | None = None,
         repository: FlowRepository | None = None,
         limits: Sequence[GlobalLimit | TagLimit] = (),
         automations: Sequence[Automation] = (),
@@ -81,12 +86,14 @@ class PrefectEcs(Component):
 
         self.network = network or Network(self, "network", name=name, log_retention_days=days)
         self.repository = repository or FlowRepository(self, "repository", name=name)
-        self.cluster = Cluster(self, "cluster", name=name, log_retention_days=days)
+        self.cluster = cluster or Cluster(self, "cluster", name=name, log_retention_days=days)
         self.image_cache = ImageCache(self, "cache", registries=registries, name=name)
-        self.events = TaskEvents(self, "events", cluster=self.cluster, timings=timings)
-        self.archive = EventArchive(self, "archive", cluster=self.cluster, log_retention_days=days)
-        self.flow_logs = LogGroup(self, "flow-logs", name=f"/prefect-ecs/{name}/flows", retention_days=days)
-        self.worker_logs = LogGroup(self, "worker-logs", name=f"/prefect-ecs/{name}/workers", retention_days=days)
+        self.events = TaskEvents(self, "events", cluster=self.cluster, deployment=name, timings=timings)
+        self.archive = EventArchive(self, "archive", cluster=self.cluster, deployment=name, log_retention_days=days)
+        self.flow_logs = logs or LogGroup(self, "flow-logs", name=f"/prefect-ecs/{name}/flows", retention_days=days)
+        self.worker_logs = logs or LogGroup(
+            self, "worker-logs", name=f"/prefect-ecs/{name}/workers", retention_days=days
+        )
         self.controller = controller = Controller(
             self,
             "controller",

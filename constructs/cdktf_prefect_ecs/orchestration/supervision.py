@@ -3,12 +3,12 @@
 from constructs import Construct
 
 from cdktf_prefect_ecs.aws.account import Account
-from cdktf_prefect_ecs.aws.cluster import Cluster
 from cdktf_prefect_ecs.aws.ec2_capacity import CLUSTER_TAG, GROUP_PREFIX
 from cdktf_prefect_ecs.aws.event_queue import EventQueue
-from cdktf_prefect_ecs.aws.role import Role
+from cdktf_prefect_ecs.aws.task_cluster import TaskCluster
 from cdktf_prefect_ecs.orchestration.controller import TIMEOUT_SECONDS, Controller
-from cdktf_prefect_ecs.spec.names import POOL_TASK_PREFIX
+from cdktf_prefect_ecs.spec.names import pool_task_marker
+from cdktf_prefect_ecs.spec.requests import HostGroup
 from cdktf_prefect_ecs.terraform.component import Component
 from cdktf_prefect_ecs.terraform.resource import Resource
 
@@ -16,10 +16,10 @@ from cdktf_prefect_ecs.terraform.resource import Resource
 class ControllerEvents(Component):
     """Brings a cluster's events to the controller. Without them it acts only on its sweep."""
 
-    def __init__(self, scope: Construct, id: str, *, controller: Controller, cluster: Cluster) -> None:
+    def __init__(self, scope: Construct, id: str, *, controller: Controller, cluster: TaskCluster) -> None:
         super().__init__(scope, id)
-        in_cluster = {"clusterArn": [cluster.arn]}
-        flow_tasks = {"startedBy": [{"prefix": POOL_TASK_PREFIX}], "lastStatus": ["PROVISIONING", "STOPPED"]}
+        in_cluster, name = {"clusterArn": [cluster.arn]}, controller.name
+        flow_tasks = {"startedBy": [{"prefix": pool_task_marker(name)}], "lastStatus": ["PROVISIONING", "STOPPED"]}
         service_failures = [
             "SERVICE_TASK_PLACEMENT_FAILURE",
             "SERVICE_TASK_START_IMPAIRED",
@@ -37,14 +37,14 @@ class ControllerEvents(Component):
                     f"EC2 Instance {step}"
                     for step in ("Launch Successful", "Launch Unsuccessful", "Terminate Successful")
                 ],
-                "detail": {"AutoScalingGroupName": [{"prefix": f"{GROUP_PREFIX}{cluster.name}-"}]},
+                "detail": {"AutoScalingGroupName": [{"prefix": f"{GROUP_PREFIX}{name}-"}]},
             },
-            {**cluster.service_events, "detail": {"eventName": service_failures}},
+            {**cluster.worker_events(name), "detail": {"eventName": service_failures}},
         ]
         self.events = EventQueue(
             self,
             "events",
-            name=f"{cluster.name}-controller-events",
+            name=f"{name}-controller-events",
             pattern={"source": ["aws.ecs", "aws.autoscaling"], "$or": kinds},
             # Lambda refuses less than the function's timeout. The sweep does not wait for a redelivery.
             visibility_seconds=TIMEOUT_SECONDS,
@@ -68,20 +68,26 @@ class ControllerEvents(Component):
         )
 
 
-def grant_supervision(scope: Component, role: Role, cluster: Cluster, *, has_hosts: bool) -> None:
-    account = Account.of(scope)
-    role.allow(["ecs:DescribeTasks", "ecs:StopTask"], [cluster.task_arns])
+def grant_supervision(controller: Controller, cluster: TaskCluster, hosts: HostGroup | None) -> None:
+    account, role = Account.of(controller), controller.role
+    cluster.grant_stop_flows(role, controller.name)
     # This action has no task-level resource; its condition key does the scoping.
     role.allow(["ecs:ListTasks"], ["*"], condition={"ArnEquals": {"ecs:cluster": cluster.arn}})
     # AWS cannot scope the actions that are granted on everything here.
     role.allow(["ec2:DescribeSubnets"], ["*"])
-    if not has_hosts:
+    if hosts is None:
         role.allow(["servicequotas:GetServiceQuota"], [account.arn("servicequotas", "fargate/*")])
         role.allow(["servicequotas:GetAWSDefaultServiceQuota"], ["*"])
         return
+    role.allow(["autoscaling:DescribeScalingActivities"], ["*"])
+    if not hosts.is_ours:
+        role.allow(["ecs:ListContainerInstances"], [cluster.arn])
+        role.allow(["ecs:DescribeContainerInstances"], [cluster.host_arns])
+        role.allow(["ecs:DescribeCapacityProviders"], [account.arn("ecs", f"capacity-provider/{hosts.name}")])
+        role.allow(["autoscaling:DescribeAutoScalingGroups"], ["*"])
+        return
     role.allow(["ecs:DeregisterContainerInstance", "ecs:ListContainerInstances"], [cluster.arn])
     role.allow(["ecs:DescribeContainerInstances", "ecs:UpdateContainerInstancesState"], [cluster.host_arns])
-    role.allow(["autoscaling:DescribeScalingActivities"], ["*"])
     role.allow(
         ["autoscaling:TerminateInstanceInAutoScalingGroup"],
         [account.arn("autoscaling", f"autoScalingGroup:*:autoScalingGroupName/{GROUP_PREFIX}*")],

@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from constructs import Construct
 
 from cdktf_prefect_ecs.aws.account import Account
-from cdktf_prefect_ecs.aws.cluster import Cluster
 from cdktf_prefect_ecs.aws.ec2_capacity import Ec2Capacity
 from cdktf_prefect_ecs.aws.flow_repository import FlowRepository
-from cdktf_prefect_ecs.aws.logs import LogGroup
+from cdktf_prefect_ecs.aws.logs import TaskLogs
 from cdktf_prefect_ecs.aws.role import ECS_TASKS, Role
 from cdktf_prefect_ecs.aws.security_group import SecurityGroup
+from cdktf_prefect_ecs.aws.task_cluster import TaskCluster
 from cdktf_prefect_ecs.aws.task_events import TaskEvents
 from cdktf_prefect_ecs.aws.task_network import TaskNetwork
 from cdktf_prefect_ecs.orchestration.controller import Controller
@@ -23,7 +23,7 @@ from cdktf_prefect_ecs.spec.capacity import Ec2, Fargate
 from cdktf_prefect_ecs.spec.job_template import Placement, base_job_template
 from cdktf_prefect_ecs.spec.pool import Pool, WorkQueue
 from cdktf_prefect_ecs.spec.quotas import vcpus_at_full_load
-from cdktf_prefect_ecs.spec.requests import DesiredPool, HostGroup, PoolGate, Watch
+from cdktf_prefect_ecs.spec.requests import CapacityCheck, DesiredPool, HostGroup, PoolGate, Request, Watch
 from cdktf_prefect_ecs.spec.waivers import Waiver
 from cdktf_prefect_ecs.terraform.component import Component
 from cdktf_prefect_ecs.terraform.resource import Dependency, Resource
@@ -49,29 +49,31 @@ class WorkPool(Component):
         *,
         pool: Pool,
         controller: Controller,
-        cluster: Cluster,
+        cluster: TaskCluster,
         network: TaskNetwork,
         events: TaskEvents,
         image: WarmImage,
         worker_image: WarmImage,
-        flow_logs: LogGroup,
-        worker_logs: LogGroup,
+        flow_logs: TaskLogs,
+        worker_logs: TaskLogs,
         repository: FlowRepository | None = None,
         kept_while_draining: Iterable[Dependency] = (),
     ) -> None:
         super().__init__(scope, id)
         self.name = pool.name
-        name, timings = f"{cluster.name}-{pool.name}", controller.timings
+        name, timings = f"{controller.name}-{pool.name}", controller.timings
         network.reserve_addresses(f"pool {pool.name}", pool.limit)
         self.security_group = SecurityGroup(self, "firewall", name=f"{name}-flows", network=network)
         self.security_group.resource.waive(Waiver.FLOW_GROUP_UNATTACHED)
         controller.allow_to_prefect(self.security_group)
 
-        self.task_role = Role(self, "task-role", name=f"{name}-task", service=ECS_TASKS, network=network)
-        self.execution_role = Role(self, "execution-role", name=f"{name}-execution", service=ECS_TASKS, network=network)
+        runtime = pool.runtime
+        self.task_role, self.execution_role = (
+            Role(self, f"{use}-role", name=f"{name}-{use}", service=ECS_TASKS, network=network, existing_arn=arn)
+            for use, arn in (("task", runtime.existing_task_role), ("execution", runtime.existing_execution_role))
+        )
         flow_logs.grant_write(self.execution_role)
         controller.grant_read_secret(self.execution_role)
-        runtime = pool.runtime
         self.secrets = FlowSecrets(
             self, "secrets", name=name, runtime=runtime, reader=self.execution_role, key_arn=controller.key.arn
         )
@@ -93,10 +95,14 @@ class WorkPool(Component):
 
         self.hosts: Ec2Capacity | None = None
         if isinstance(pool.capacity, Ec2):
-            self.hosts = Ec2Capacity(
-                self, "hosts", cluster=cluster, network=network, capacity=pool.capacity, name=name, timings=timings
-            )
-            weights, group = {self.hosts.provider_name: 1}, _host_group(pool, pool.capacity, self.hosts)
+            if provider := pool.capacity.existing_provider:
+                cluster.attach(provider)
+            else:
+                self.hosts = Ec2Capacity(
+                    self, "hosts", cluster=cluster, network=network, capacity=pool.capacity, name=name, timings=timings
+                )
+                provider = self.hosts.provider_name
+            weights, group = {provider: 1}, _host_group(pool, pool.capacity, provider)
             cluster.reserve_waiting(pool.name, max(0, pool.limit - pool.capacity.min_instances * group.slots))
         else:
             weights, group = pool.capacity.weights, None
@@ -108,6 +114,7 @@ class WorkPool(Component):
                 repository.grant_pull(role)
 
         placement = Placement(
+            deployment=controller.name,
             region=Account.of(self).region,
             cluster_arn=cluster.arn,
             provider_weights=weights,
@@ -123,9 +130,9 @@ class WorkPool(Component):
             flow_secrets=self.secrets.variables,
             registry_login_arn=self.secrets.registry_login_arn,
             sidecar_images={container: each.name for container, each in sidecars.items()},
-            tags=self.rules.tags,
+            tags={**self.rules.tags, **cluster.task_tags(controller.name)},
         )
-        grant_supervision(self, controller.role, cluster, has_hosts=group is not None)
+        grant_supervision(controller, cluster, group)
         flow_logs.grant_read(controller.role)
         watch = Watch(
             cluster_arn=cluster.arn,
@@ -151,7 +158,10 @@ class WorkPool(Component):
         )
         # A template takes effect at once, so all that it names comes first.
         runnable = [network, cluster, image, image.cache, self.security_group, self.task_role, self.execution_role]
-        self.resource = controller.manage(self, "prefect", desired, after=[*runnable, *sidecars.values(), repository])
+        checked = self._check_capacity(controller, cluster, watch)
+        self.resource = controller.manage(
+            self, "prefect", desired, after=[*runnable, *sidecars.values(), repository, flow_logs, checked]
+        )
 
         self.worker = Worker(
             self,
@@ -171,7 +181,7 @@ class WorkPool(Component):
         # The observer copies the log of a task that never reached Prefect onto its run.
         flow_logs.grant_read(self.worker.role)
         self.gate = self._add_gate(controller, cluster, after=[self.worker, *kept_while_draining])
-        self._show_in_plans(pool, cluster, image)
+        self._show_in_plans(pool, controller.name, image)
         if pool.adopt:
             # For `prefect-ecs doctor`, which tries the pool's deployments against it before the deploy.
             schema = json_document(desired.job_template["variables"])
@@ -179,10 +189,18 @@ class WorkPool(Component):
                 self,
                 "adoption",
                 "terraform_data",
-                {"input": {"deployment": cluster.name, "pool": pool.name, "adopted_with": schema}},
+                {"input": {"deployment": controller.name, "pool": pool.name, "adopted_with": schema}},
             )
 
-    def _add_gate(self, controller: Controller, cluster: Cluster, *, after: Iterable[Dependency]) -> Resource:
+    def _check_capacity(self, controller: Controller, cluster: TaskCluster, watch: Watch) -> Resource | None:
+        """Terraform has no data source for a cluster's providers, so the controller looks."""
+        if cluster.belongs_to(controller.name) and (watch.hosts is None or watch.hosts.is_ours):
+            return None
+        controller.role.allow(["ecs:DescribeClusters"], [cluster.arn])
+        request = Request(subject=CapacityCheck.of(self.name, watch))
+        return controller.call_once(self, "capacity", request, after=[cluster, controller.connection_check])
+
+    def _add_gate(self, controller: Controller, cluster: TaskCluster, *, after: Iterable[Dependency]) -> Resource:
         gate = PoolGate(
             name=self.name,
             cluster_arn=cluster.arn,
@@ -191,10 +209,10 @@ class WorkPool(Component):
         )
         return controller.manage(self, "gate", gate, after=[controller, *after])
 
-    def _show_in_plans(self, pool: Pool, cluster: Cluster, image: WarmImage) -> None:
+    def _show_in_plans(self, pool: Pool, deployment: str, image: WarmImage) -> None:
         # An invocation's input is unknown at plan time as soon as one ARN in it is.
         figures = {
-            "deployment": cluster.name,
+            "deployment": deployment,
             "pool": pool.name,
             "concurrency_limit": pool.limit,
             "cpu": pool.task.cpu,
@@ -223,9 +241,11 @@ def _queue_figures(queue: WorkQueue) -> dict[str, object]:
     return {name: value for name, value in figures.items() if value is not None}
 
 
-def _host_group(pool: Pool, capacity: Ec2, hosts: Ec2Capacity) -> HostGroup:
+def _host_group(pool: Pool, capacity: Ec2, provider: str) -> HostGroup:
     return HostGroup(
-        name=hosts.provider_name,
+        name=provider,
+        is_ours=capacity.existing_provider is None,
+        instance_types=tuple(instance.name for instance in capacity.instances),
         max_instances=capacity.max_instances,
         slots=capacity.slots_per_instance(pool.task),
         untrunked_slots=min(tasks_per_instance(pool.task, instance) for instance in capacity.instances),

@@ -6,10 +6,10 @@ from typing import Any
 from constructs import Construct
 
 from cdktf_prefect_ecs.aws.account import Account
-from cdktf_prefect_ecs.aws.cluster import Cluster
-from cdktf_prefect_ecs.aws.logs import LogGroup
+from cdktf_prefect_ecs.aws.logs import TaskLogs
 from cdktf_prefect_ecs.aws.role import ECS_TASKS, Role
 from cdktf_prefect_ecs.aws.security_group import SecurityGroup
+from cdktf_prefect_ecs.aws.task_cluster import TaskCluster
 from cdktf_prefect_ecs.aws.task_events import TaskEvents
 from cdktf_prefect_ecs.aws.task_network import TaskNetwork
 from cdktf_prefect_ecs.errors import ConfigurationError
@@ -44,11 +44,11 @@ class Worker(Component):
         *,
         pool_name: str,
         controller: Controller,
-        cluster: Cluster,
+        cluster: TaskCluster,
         network: TaskNetwork,
         events: TaskEvents,
         image: WarmImage,
-        logs: LogGroup,
+        logs: TaskLogs,
         flow_roles: Sequence[Role],
         other_role_arns: Sequence[str] = (),
         options: WorkerOptions = WorkerOptions(),
@@ -61,7 +61,12 @@ class Worker(Component):
                 f"Network {network.name!r} has no NAT, so workers cannot reach {controller.prefect.url}. "
                 "Add a NAT, or pass PrefectApi(private=True) if the server is inside the VPC."
             )
-        name = f"{cluster.name}-{pool_name}-worker"
+        if events.deployment != controller.name:
+            raise ConfigurationError(
+                f"These TaskEvents are for {events.deployment!r}, so the worker would hear of none of its tasks. "
+                f"Make them with deployment={controller.name!r}."
+            )
+        name = worker_service(controller.name, pool_name)
         # The old worker runs until the new one is healthy.
         network.reserve_addresses("workers", 2)
         self.security_group = SecurityGroup(self, "firewall", name=name, network=network)
@@ -74,6 +79,7 @@ class Worker(Component):
 
         self.role = Role(self, "role", name=name, service=ECS_TASKS, network=network)
         self._grant_submission(pool_name, cluster, [*(role.arn for role in flow_roles), *other_role_arns])
+        cluster.grant_stop_flows(self.role, controller.name)
         events.grant_consume(self.role)
 
         container = self._container(pool_name, controller, events, image, logs)
@@ -102,7 +108,7 @@ class Worker(Component):
             "service",
             "aws_ecs_service",
             {
-                "name": worker_service(pool_name),
+                "name": name,
                 "cluster": cluster.arn,
                 "task_definition": self.task_definition["arn"],
                 # Two workers on one pool can overshoot its limit.
@@ -121,16 +127,26 @@ class Worker(Component):
                 },
             },
             # The observer looks for its queue once, at start.
-            after=[network, events, image, image.cache, self.role, self.execution_role, self.security_group, *after],
+            after=[
+                cluster,
+                network,
+                events,
+                image,
+                image.cache,
+                self.role,
+                self.execution_role,
+                self.security_group,
+                logs,
+                *after,
+            ],
         )
 
-    def _grant_submission(self, pool_name: str, cluster: Cluster, role_arns: Sequence[str]) -> None:
+    def _grant_submission(self, pool_name: str, cluster: TaskCluster, role_arns: Sequence[str]) -> None:
         definitions = Account.of(self).arn("ecs", f"task-definition/{task_family_pattern(pool_name)}:*")
         self.role.allow(["ecs:RunTask"], [definitions], condition={"ArnEquals": {"ecs:cluster": cluster.arn}})
         self.role.allow(["ecs:RegisterTaskDefinition"], [definitions])
         # AWS cannot scope this action.
         self.role.allow(["ecs:DescribeTaskDefinition"], ["*"])
-        self.role.allow(["ecs:DescribeTasks", "ecs:StopTask"], [cluster.task_arns])
         self.role.allow(
             ["ecs:TagResource"], [cluster.task_arns], condition={"StringEquals": {"ecs:CreateAction": "RunTask"}}
         )
@@ -141,7 +157,7 @@ class Worker(Component):
         )
 
     def _container(
-        self, pool_name: str, controller: Controller, events: TaskEvents, image: WarmImage, logs: LogGroup
+        self, pool_name: str, controller: Controller, events: TaskEvents, image: WarmImage, logs: TaskLogs
     ) -> dict[str, Any]:
         timings, region, secret = controller.timings, Account.of(self).region, controller.prefect.secret
         patience = {

@@ -10,6 +10,7 @@ from cdktf_prefect_ecs.sizing.instances import InstanceType, instance_type_named
 from cdktf_prefect_ecs.sizing.numbers import require_whole_number
 from cdktf_prefect_ecs.sizing.tasks import TaskSize
 from cdktf_prefect_ecs.spec.names import require_unique
+from cdktf_prefect_ecs.spec.text import require_form
 from cdktf_prefect_ecs.spec.warm_window import WarmWindow
 
 FARGATE_DISK_GIB = 20
@@ -85,8 +86,17 @@ class Ec2:
     on_demand_percent: int = 100
     """The rest of the instances are Spot, which AWS may take back with two minutes' notice. Name several types."""
     warm_window: WarmWindow | None = None
+    existing_provider: str | None = None
+    """The name of a capacity provider of your own. No hosts are made then, and the other arguments describe yours."""
 
     def __post_init__(self) -> None:
+        if self.existing_provider is not None:
+            require_form("Ec2 existing_provider", self.existing_provider, r"(?!FARGATE)[\w-]{1,255}", "batch-hosts")
+            for option in ("ami_id", "disk_gib", "warm_window"):
+                if getattr(self, option) != getattr(Ec2, option):
+                    raise ConfigurationError(
+                        f"Ec2 cannot set {option} for the hosts of an existing_provider. Set it on your own group."
+                    )
         require_whole_number("Ec2 min_instances", self.min_instances, minimum=0)
         require_whole_number("Ec2 max_instances", self.max_instances, minimum=1)
         require_whole_number("Ec2 disk_gib", self.disk_gib, minimum=30, maximum=16_384)
@@ -133,7 +143,8 @@ class Ec2:
     def __str__(self) -> str:
         types = " or ".join(each.name for each in self.instances)
         spot = f", {100 - self.on_demand_percent}% Spot" if self.on_demand_percent < 100 else ""
-        return f"{self.min_instances} to {self.max_instances} {types}{spot}"
+        owner = f", from {self.existing_provider}" if self.existing_provider else ""
+        return f"{self.min_instances} to {self.max_instances} {types}{spot}{owner}"
 
 
 Capacity = Fargate | FargateSpot | Ec2

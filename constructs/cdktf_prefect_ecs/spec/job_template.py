@@ -23,6 +23,7 @@ _SECRET_FIELDS = {
 class Placement:
     """Where and as whom a pool's tasks run. These are literals in the template, so no deployment moves them."""
 
+    deployment: str
     region: str
     cluster_arn: str
     provider_weights: Mapping[str, int]
@@ -169,7 +170,7 @@ def _run_request(pool: Pool, placement: Placement) -> dict[str, Any]:
                 "assignPublicIp": "DISABLED",
             }
         },
-        "startedBy": pool_task_marker(pool.name),
+        "startedBy": pool_task_marker(placement.deployment, pool.name),
         "enableECSManagedTags": True,
         # The worker adds the run's labels.
         "tags": [{"key": key, "value": value} for key, value in placement.tags.items()],

@@ -9,6 +9,8 @@ from cdktf_prefect_ecs.errors import ConfigurationError
 
 MAX_DEPLOYMENT_NAME, MAX_POOL_NAME, MAX_PREFECT_NAME = 32, 64, 255
 POOL_TASK_PREFIX = "prefect-pool/"
+ARCHIVE_PREFIX = "/aws/events/"
+DEPLOYMENT_TAG = "prefect-ecs-deployment"
 # Under any other name, the observer counts a sidecar's exit code as the flow's.
 CONTAINER_NAME = "prefect"
 _HASH_LENGTH = 6
@@ -77,12 +79,19 @@ def controller_name(deployment: str) -> str:
     return f"{deployment}-controller"
 
 
-def archive_log_group(cluster: str) -> str:
-    return f"/aws/events/{cluster}-archive"
+def archive_log_group(deployment: str, cluster: str) -> str:
+    """It names a cluster that is not the deployment's own, so that either leads to it."""
+    return f"{ARCHIVE_PREFIX}{deployment}-archive" + ("" if cluster == deployment else f"/{cluster}")
 
 
-def worker_service(pool: str) -> str:
-    return f"{pool}-worker"
+def owner_of_archive(log_group: str) -> tuple[str, str] | None:
+    """The deployment and the cluster, if the name is an archive's."""
+    found = re.fullmatch(rf"{ARCHIVE_PREFIX}([a-z0-9-]+)-archive(?:/([\w-]+))?", log_group)
+    return (found[1], found[2] or found[1]) if found else None
+
+
+def worker_service(deployment: str, pool: str) -> str:
+    return f"{deployment}-{pool}-worker"
 
 
 def cache_prefix(deployment: str, registry: str) -> str:
@@ -94,6 +103,14 @@ def cache_prefix_start(name_prefix: str) -> str:
     return name_prefix[: _MAX_CACHE_NAME - _HASH_LENGTH - 1].rstrip("-")
 
 
-def pool_task_marker(pool: str) -> str:
-    """The `startedBy` of a pool's flow tasks, by which ListTasks finds them."""
-    return POOL_TASK_PREFIX + pool
+def pool_task_marker(deployment: str, pool: str = "") -> str:
+    """The `startedBy` of a pool's flow tasks, by which ListTasks finds them. Without a pool, how they all start.
+
+    Deployments that share a cluster may have pools of one name, in different workspaces.
+    """
+    return f"{POOL_TASK_PREFIX}{deployment}/{pool}"
+
+
+def deployment_of_marker(marker: str) -> str | None:
+    found = re.fullmatch(rf"{POOL_TASK_PREFIX}([^/]+)/[^/]+", marker)
+    return found[1] if found else None

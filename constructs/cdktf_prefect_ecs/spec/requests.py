@@ -55,11 +55,14 @@ class ImageToWarm:
 @dataclass(frozen=True, kw_only=True)
 class HostGroup:
     name: str
-    """Of both the Auto Scaling group and its capacity provider."""
+    """Of the capacity provider, and of its Auto Scaling group if that is ours."""
     max_instances: int
     slots: int
     """Tasks a host."""
     untrunked_slots: int
+    is_ours: bool = True
+    """Others' hosts are read, and never drained or replaced."""
+    instance_types: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,6 +81,28 @@ class Watch:
     vcpus: dict[str, float] = field(default_factory=dict)
     """What the pool and its worker draw from each vCPU quota at full load."""
     worker_cpu: int = WORKER_SIZE.cpu
+
+
+@dataclass(frozen=True, kw_only=True)
+class CapacityCheck:
+    """For a pool on a cluster or on hosts that something else provides."""
+
+    kind: Literal["capacity"] = "capacity"
+    name: str
+    cluster_arn: str
+    providers: tuple[str, ...]
+    subnet_ids: tuple[str, ...]
+    hosts: HostGroup | None = None
+
+    @classmethod
+    def of(cls, pool: str, watch: Watch) -> "CapacityCheck":
+        return cls(
+            name=pool,
+            cluster_arn=watch.cluster_arn,
+            providers=(watch.hosts.name,) if watch.hosts else tuple(watch.provider_weights),
+            subnet_ids=watch.subnet_ids,
+            hosts=watch.hosts,
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -119,7 +144,7 @@ class DesiredAutomation:
     automation: Automation
 
 
-Subject = ConnectionCheck | ImageToWarm | DesiredPool | PoolGate | DesiredLimit | DesiredAutomation
+Subject = ConnectionCheck | CapacityCheck | ImageToWarm | DesiredPool | PoolGate | DesiredLimit | DesiredAutomation
 
 
 @dataclass(frozen=True, kw_only=True)

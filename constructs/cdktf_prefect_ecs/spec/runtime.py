@@ -9,7 +9,7 @@ from typing import Any
 from cdktf_prefect_ecs.errors import ConfigurationError
 from cdktf_prefect_ecs.spec.names import CONTAINER_NAME, require_unique
 from cdktf_prefect_ecs.spec.secret import Secret, require_secret
-from cdktf_prefect_ecs.spec.text import require_each
+from cdktf_prefect_ecs.spec.text import require_each, require_form
 
 ROLE_ARN = r"arn:[a-z-]+:iam::\d{12}:role/[\w+=,.@/-]+"
 _SECRET_PATTERN = r"arn:[a-z-]+:secretsmanager:[a-z0-9-]+:\d{12}:secret:[\w/+=.@-]+\*?"
@@ -76,6 +76,10 @@ class Runtime:
     """Secrets that a deployment may name in its job variable `secrets`. An ARN may end in `*`."""
     task_role_arns: Sequence[str] = ()
     """Roles that a deployment may name in its job variable `task_role_arn`, in place of the pool's."""
+    existing_task_role: str | None = None
+    """The ARN of a role of your own, to be the pool's task role. What you grant is added as one inline policy."""
+    existing_execution_role: str | None = None
+    """Likewise for the role with which ECS starts the pool's flows. It gets an inline policy with what that takes."""
     security_group_ids: Sequence[str] = ()
     """Groups of your own, which tasks get besides the pool's."""
     registry_login: Secret | None = None
@@ -102,6 +106,14 @@ class Runtime:
         example = "arn:aws:secretsmanager:eu-west-1:111122223333:secret:flows/*"
         require_each("Runtime deployment_secret_arns", self.deployment_secret_arns, _SECRET_PATTERN, example)
         require_each("Runtime task_role_arns", self.task_role_arns, ROLE_ARN, "arn:aws:iam::111122223333:role/reports")
+        for option in ("existing_task_role", "existing_execution_role"):
+            if (arn := getattr(self, option)) is not None:
+                require_form(f"Runtime {option}", arn, ROLE_ARN, "arn:aws:iam::111122223333:role/flows")
+        if self.existing_execution_role in {self.existing_task_role, *self.task_role_arns} - {None}:
+            raise ConfigurationError(
+                "Runtime has its existing_execution_role as a task role too, so flows could read every secret and "
+                "login that ECS reads for them. Use two roles."
+            )
         require_each("Runtime security_group_ids", self.security_group_ids, r"sg-[0-9a-f]+", "sg-0123456789abcdef0")
         if len(self.security_group_ids) > _MAX_OTHER_GROUPS:
             raise ConfigurationError(

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from cdktf import AssetType, TerraformAsset, TerraformOutput
+from cdktf import AssetType, Fn, TerraformAsset, TerraformOutput
 
-from cdktf_prefect_ecs.spec.text import TOKEN_START
+from cdktf_prefect_ecs.spec.text import TOKEN_START, is_unresolved
 from cdktf_prefect_ecs.terraform.component import Component
 
 _TEMPLATE_START = re.compile(rf"(?!{re.escape(TOKEN_START)})[$%](?=\{{)")
@@ -33,6 +33,11 @@ def json_document(value: Any, *, expressions: Mapping[str, str] | None = None) -
 def check(condition: str, message: str) -> dict[str, str]:
     """A precondition or postcondition, from a Terraform expression and the template of its message."""
     return {"condition": f"${{{condition}}}", "error_message": message}
+
+
+def last_part(path: str) -> str:
+    """What follows the last slash."""
+    return Fn.basename(path) if is_unresolved(path) else path.rpartition("/")[2]
 
 
 def asset_path(scope: Component, id: str, file: Path, *, fingerprint: str) -> str:

@@ -1,0 +1,63 @@
+"""What pools need of a cluster, whoever made it."""
+
+from typing import Any
+
+from constructs import Construct
+
+from cdktf_prefect_ecs.aws.account import Account
+from cdktf_prefect_ecs.aws.role import Role
+from cdktf_prefect_ecs.sizing.limits import require_waiting_room
+from cdktf_prefect_ecs.spec.names import DEPLOYMENT_TAG
+from cdktf_prefect_ecs.terraform.component import Component
+
+
+class TaskCluster(Component):
+    """The base of `Cluster` and `ExistingCluster`."""
+
+    name: str
+    arn: str
+
+    def __init__(self, scope: Construct, id: str) -> None:
+        super().__init__(scope, id)
+        self._waiting: dict[str, int] = {}
+
+    def belongs_to(self, deployment: str) -> bool:
+        """Whether it was made for that deployment. Otherwise others' tasks may run in it too."""
+        raise NotImplementedError
+
+    def attach(self, capacity_provider_name: str) -> None:
+        """Put a provider on the cluster's list, if that list is ours."""
+        raise NotImplementedError
+
+    @property
+    def task_arns(self) -> str:
+        return Account.of(self).arn("ecs", f"task/{self.name}/*")
+
+    @property
+    def host_arns(self) -> str:
+        return Account.of(self).arn("ecs", f"container-instance/{self.name}/*")
+
+    def reserve_waiting(self, pool: str, tasks: int) -> None:
+        """Count the tasks of a pool that can wait for new hosts at once, and refuse more than ECS allows."""
+        self._waiting[pool] = self._waiting.get(pool, 0) + tasks
+        require_waiting_room(self._waiting)
+
+    def task_tags(self, deployment: str) -> dict[str, str]:
+        """What tells a deployment's flow tasks from others', for IAM."""
+        return {} if self.belongs_to(deployment) else {DEPLOYMENT_TAG: deployment}
+
+    def grant_stop_flows(self, role: Role, deployment: str) -> None:
+        if tags := self.task_tags(deployment):
+            tagged = {"StringEquals": {f"aws:ResourceTag/{key}": value for key, value in tags.items()}}
+            role.allow(["ecs:StopTask"], [self.task_arns], condition=tagged)
+            # A stopped task has lost its tags.
+            role.allow(["ecs:DescribeTasks"], [self.task_arns])
+        else:
+            role.allow(["ecs:DescribeTasks", "ecs:StopTask"], [self.task_arns])
+
+    def worker_events(self, deployment: str) -> dict[str, Any]:
+        """Part of an event pattern. A service deployment's event names no cluster, but its service's ARN does."""
+        return {
+            "detail-type": ["ECS Service Action", "ECS Deployment State Change"],
+            "resources": [{"prefix": Account.of(self).arn("ecs", f"service/{self.name}/{deployment}-")}],
+        }
