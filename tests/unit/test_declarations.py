@@ -59,6 +59,7 @@ REFUSED = [
     (lambda: Ec2([]), "Name at least one"),
     (lambda: Ec2(["m6i.large", "m7g.large"]), "all of one architecture"),
     (lambda: Ec2("t3.large", eni_trunking=True), "no trunked task limit is known for t3.large"),
+    (lambda: Ec2(["r5.4xlarge", "r5.8xlarge"], eni_trunking=True), "no trunked task limit is known for r5.8xlarge"),
     (lambda: Pool("a", task=TaskSize(cpu=1024, memory_mib=2048, gpus=1)), "Fargate has no GPUs"),
     (lambda: Pool("a", capacity=Ec2("m6i.large"), task=TaskSize(cpu=256, memory_mib=512, gpus=1)), "0 GPUs"),
     (
