@@ -62,6 +62,10 @@ docs: setup ## write docs/troubleshooting.md and docs/reference.md from the code
 	$(BIN)/python -m scripts.write_reference
 	$(BIN)/python -m scripts.write_troubleshooting
 
+.PHONY: dist
+dist: $(TOOLS)/bootstrap/.done ## build the sdist, and the wheel from it, into dist/
+	$(BOOT)/uv build --python $(BOOT)/python
+
 lock: $(TOOLS)/conda/.done ## refresh the lock files
 	PIPENV_IGNORE_VIRTUALENVS=1 WORKON_HOME=$(CURDIR)/$(TOOLS)/lock PIPENV_VENV_IN_PROJECT=0 \
 		$(BOOT)/pipenv --python $(CURDIR)/$(BOOT)/python lock

@@ -9,7 +9,7 @@ from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError, 
 from cdktf_prefect_ecs.errors import ConfigurationError, OperationError
 from cdktf_prefect_ecs.failures.masking import masked
 
-_COMMANDS = ("allow-removal", "diagnose", "doctor", "image", "plan", "retry", "review", "suspend", "waivers")
+_COMMANDS = ("allow-removal", "diagnose", "doctor", "image", "init", "plan", "retry", "review", "suspend", "waivers")
 
 
 class _Commands(click.Group):
@@ -42,4 +42,4 @@ class _Commands(click.Group):
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="cdktf-prefect-ecs")
 def main() -> None:
-    """Operate a deployment of cdktf-prefect-ecs."""
+    """Start or operate a deployment of cdktf-prefect-ecs."""

@@ -1,0 +1,60 @@
+"""The text of each file in a new project."""
+
+import json
+import sys
+from importlib.resources import files
+from uuid import uuid4
+
+from cdktf_prefect_ecs.spec.images import PREFECT_IMAGE
+from cdktf_prefect_ecs.starter.origin import LIBRARY, Origin
+
+# Listed, because installers and editors leave files of their own in the folder.
+_COPIED = (
+    ".github/actions/setup/action.yml",
+    ".github/workflows/deploy.yml",
+    ".github/workflows/plan.yml",
+    ".gitignore",
+    "README.md",
+    "flows/hello.py",
+    "main.py",
+    "prefect.yaml",
+    "stacks/__init__.py",
+    "stacks/github.py",
+    "stacks/production.py",
+    "stacks/settings.py",
+)
+
+
+def project_files(origin: Origin) -> dict[str, str]:
+    folder = files("cdktf_prefect_ecs.starter") / "files"
+    copied = {name: (folder / name).read_text(encoding="utf-8") for name in _COPIED}
+    return copied | {"Pipfile": _pipfile(origin), "cdktf.json": _cdktf_settings()}
+
+
+def _pipfile(origin: Origin) -> str:
+    # TOML reads JSON's strings, but not its escapes for characters beyond U+FFFF.
+    entry = ", ".join(f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in origin.entry.items())
+    return f"""\
+[packages]
+{LIBRARY} = {{{entry}}}
+# The version in the pool's image. `prefect deploy` needs all of Prefect, so do not add `prefect-client` or the
+# library's `client` extra: they own the same import name.
+prefect = "=={PREFECT_IMAGE.rpartition("-prefect")[2]}"
+
+[requires]
+# The workflows install this version too.
+python_version = "{sys.version_info.major}.{sys.version_info.minor}"
+"""
+
+
+def _cdktf_settings() -> str:
+    settings = {
+        "language": "python",
+        "app": "pipenv run python main.py",
+        "projectId": str(uuid4()),
+        "sendCrashReports": "false",
+        "terraformProviders": [],
+        "terraformModules": [],
+        "context": {},
+    }
+    return json.dumps(settings, indent=2) + "\n"
