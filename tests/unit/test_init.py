@@ -1,0 +1,219 @@
+import json
+import os
+import re
+import shlex
+import subprocess
+import sys
+import tomllib
+from importlib.metadata import Distribution
+from pathlib import Path
+from uuid import UUID
+
+import pytest
+import yaml
+from click.testing import CliRunner
+
+from cdktf_prefect_ecs.cli.main import main
+from cdktf_prefect_ecs.errors import OperationError
+from cdktf_prefect_ecs.starter.contents import project_files
+from cdktf_prefect_ecs.starter.origin import origin_of
+from cdktf_prefect_ecs.starter.writing import write_new_files
+from sandbox.local import ROOT, TOOLS
+
+STARTER = "constructs/cdktf_prefect_ecs/starter/files"
+COMMIT = "a1" * 20
+GIT = {"vcs_info": {"vcs": "git", "commit_id": COMMIT, "requested_revision": "main"}}
+WHEEL = {"archive_info": {}}
+
+
+@pytest.fixture(autouse=True)
+def in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def init(folder):
+    return CliRunner().invoke(main, ["init", "--", str(folder)])
+
+
+def tree(folder="."):
+    return {str(path): path.is_file() and path.read_bytes() for path in Path(folder).rglob("*")}
+
+
+@pytest.fixture
+def project():
+    assert init("project").exit_code == 0
+    return Path("project")
+
+
+class TestFolder:
+    @pytest.mark.parametrize("name", [".", "a/b/c", "my flows", "flöws 流", "-x", "it's [bold]$HOME", "a/../b"])
+    def test_any_name_works_and_the_printed_cd_leads_there(self, name):
+        result = init(name)
+        assert result.exit_code == 0
+        (line,) = [line for line in result.stdout.splitlines() if line.startswith("  cd ")]
+        assert shlex.split(line) == ["cd", str(Path(name).resolve())]
+        assert Path(name, "cdktf.json").is_file()
+
+    def test_every_starter_file_is_written(self, project):
+        listed = subprocess.check_output(
+            ["git", "ls-files", "-co", "--exclude-standard"], cwd=ROOT / STARTER, text=True
+        )
+        written = {path.relative_to(project).as_posix() for path in project.rglob("*") if path.is_file()}
+        assert written == {*listed.split(), "Pipfile", "cdktf.json"}
+
+    def test_other_files_stay(self):
+        Path("flows").mkdir()
+        Path("flows/mine.py").write_text("mine")
+        assert init(".").exit_code == 0
+        assert Path("flows/mine.py").read_text() == "mine"
+
+    def test_all_that_is_in_the_way_is_named_and_nothing_is_written(self):
+        Path("README.md").write_text("mine")
+        Path("stacks").write_text("a file where a folder goes")
+        Path("Pipfile").mkdir()
+        Path("main.py").symlink_to("nowhere.py")
+        before, result = tree(), init(".")
+        assert (result.exit_code, tree()) == (1, before)
+        assert "would replace 'Pipfile', 'README.md', 'main.py', 'stacks'. Name a new folder" in result.stderr
+
+    @pytest.mark.parametrize("name", ["taken", "taken/inside"])
+    def test_a_file_in_place_of_the_folder_stays(self, name):
+        Path("taken").write_text("mine")
+        result = init(name)
+        assert (result.exit_code, tree()) == (1, {"taken": b"mine"})
+        assert "would replace 'taken'." in result.stderr
+
+    def test_a_second_init_keeps_the_first_project(self, project):
+        before = tree()
+        assert (init(project).exit_code, tree()) == (1, before)
+
+    def test_a_name_that_the_system_refuses_is_explained(self):
+        result = init("new/" + "n" * 300)
+        assert (result.exit_code, tree()) == (1, {})
+        assert "File name too long" in result.stderr
+
+    def test_a_failure_midway_takes_back_only_what_was_written(self):
+        Path("empty").mkdir()
+        with pytest.raises(OperationError, match="File name too long"):
+            write_new_files(Path(), {"empty/first": "1", "new/second": "2", "new/" + "n" * 300: "3"})
+        assert tree() == {"empty": False}
+
+    def test_a_full_disk_leaves_nothing_half_written(self):
+        limited = f"ulimit -f 2; exec {shlex.quote(sys.executable)} -B {shlex.quote(str(ROOT))}/.venv/bin/prefect-ecs"
+        result = subprocess.run(f"{limited} init project", shell=True, capture_output=True, text=True)
+        assert (result.returncode, tree()) == (1, {})
+        assert "Nothing was written" in result.stderr
+
+
+def installed(record):
+    Path("library.dist-info").mkdir()
+    if record:
+        Path("library.dist-info/direct_url.json").write_text(json.dumps(record))
+    return Distribution.at("library.dist-info")
+
+
+class TestPipfile:
+    @pytest.mark.parametrize(
+        ("url", "kind", "entry", "warning"),
+        [
+            ("https://example.com/a.git", GIT, {"git": "https://example.com/a.git", "ref": COMMIT}, None),
+            (
+                "https://example.com/a",
+                GIT | {"subdirectory": 'the "lib" 🙂'},
+                {"git": "https://example.com/a", "ref": COMMIT, "subdirectory": 'the "lib" 🙂'},
+                None,
+            ),
+            ("ssh://git@example.com/a", GIT, {"git": "ssh://git@example.com/a", "ref": COMMIT}, "no credentials"),
+            ("file:///src/a", GIT, {"git": "file:///src/a", "ref": COMMIT}, "will not exist in CI"),
+            ("file:///my%20dist/a.whl", WHEEL, {"file": "file:///my%20dist/a.whl"}, "will not exist in CI"),
+            ("file:///src/a", {"dir_info": {"editable": True}}, {"file": "file:///src/a"}, "will not exist in CI"),
+            ("https://example.com/a.whl#sha256=00", WHEEL, {"file": "https://example.com/a.whl"}, None),
+        ],
+    )
+    def test_names_the_source(self, url, kind, entry, warning):
+        origin = origin_of(installed({"url": url, **kind}))
+        assert tomllib.loads(project_files(origin)["Pipfile"])["packages"]["cdktf-prefect-ecs"] == entry
+        assert warning in origin.warning if warning else origin.warning is None
+
+    @pytest.mark.parametrize("kind", [GIT, WHEEL], ids=["git", "wheel"])
+    @pytest.mark.parametrize(
+        "url",
+        [
+            "https://me:hunter2@example.com:8443/a",
+            "https://hunter2@example.com:8443/a",
+            "https://me:p@hunter2@example.com:8443/a",
+            "https://example.com:8443/a?token=hunter2",
+            "ssh://git:hunter2@example.com:8443/a",
+        ],
+    )
+    def test_holds_no_credentials(self, url, kind):
+        origin = origin_of(installed({"url": url, **kind}))
+        files = project_files(origin)
+        assert 'example.com:8443/a"' in files["Pipfile"]
+        assert "holds no credentials" in origin.warning
+        assert "hunter2" not in "".join([*files.values(), origin.warning])
+
+    @pytest.mark.parametrize("record", [None, {"url": "https://example.com/a", "vcs_info": {"vcs": "hg"}}])
+    def test_an_unknown_source_is_refused(self, record):
+        with pytest.raises(OperationError, match="Install it from one of those"):
+            origin_of(installed(record))
+
+    def test_the_command_warns_of_a_local_path(self):
+        assert "will not exist in CI" in init(".").stderr
+
+    def test_prefect_is_the_one_that_the_sandbox_runs(self, project):
+        locked = json.loads((ROOT / "Pipfile.lock").read_text())["sandbox"]["prefect"]["version"]
+        assert tomllib.loads((project / "Pipfile").read_text())["packages"]["prefect"] == locked
+
+
+def test_cdktf_gets_a_new_id_and_sends_no_crash_reports():
+    assert init("a").exit_code == init("b").exit_code == 0
+    first, second = (json.loads(Path(name, "cdktf.json").read_text()) for name in "ab")
+    assert UUID(first["projectId"]) != UUID(second["projectId"])
+    assert first["sendCrashReports"] == "false"
+
+
+def test_printed_steps_are_those_of_the_readme_and_the_guide():
+    commands = set(re.findall(r"^  (?!cd )(.+)", init(".").stdout, re.M))
+    assert commands
+    for page in (Path("README.md"), ROOT / "docs" / "getting-started.md"):
+        assert commands <= set(page.read_text().splitlines())
+
+
+class TestCopiesOfOurOwnFiles:
+    """When one of these fails, make the same change in the starter's copy."""
+
+    @pytest.mark.parametrize("name", ["main.py", "stacks/settings.py", "stacks/github.py"])
+    def test_code_differs_only_in_its_docstring_and_the_page_that_it_names(self, project, name):
+        ours = (ROOT / name).read_text().replace("docs/pull-requests.md", "README.md")
+        assert (project / name).read_text().splitlines()[1:] == ours.splitlines()[1:]
+
+    @pytest.mark.parametrize("name", ["plan.yml", "deploy.yml"])
+    def test_workflow_differs_only_where_ours_uses_the_makefile(self, project, name):
+        ours = (ROOT / ".github" / "workflows" / name).read_text()
+        for pattern, replacement in {
+            r"docs/pull-requests\.md": "README.md",
+            r"run: make setup.*": "uses: ./.github/actions/setup",
+            r'make plan ARGS="(.*) (\$\S+)"': r'pipenv run prefect-ecs plan \1 "\2"',
+            r"make plan ARGS=": "pipenv run prefect-ecs plan ",
+            r'PATH="\S+" cdktf': "cdktf",
+        }.items():
+            ours = re.sub(pattern, replacement, ours)
+        assert (project / ".github" / "workflows" / name).read_text() == ours
+        assert "make " not in ours
+
+
+def test_setup_action_pins_each_action_and_our_cdktf(project):
+    *actions, script = yaml.safe_load((project / ".github/actions/setup/action.yml").read_text())["runs"]["steps"]
+    assert all(re.search(r"@[0-9a-f]{40}$", step["uses"]) for step in actions)
+    version = json.loads((ROOT / "toolchain" / "package.json").read_text())["dependencies"]["cdktf-cli"]
+    assert f"cdktf-cli@{version}\n" in script["run"]
+
+
+@pytest.mark.toolchain
+def test_actionlint_and_shellcheck_find_nothing(project):
+    # Only in a repository does actionlint read a local action.
+    subprocess.run(["git", "init", "--quiet"], cwd=project, check=True)
+    settings = {"PATH": f"{TOOLS / 'conda' / 'bin'}{os.pathsep}{os.defpath}"}
+    result = subprocess.run(["actionlint", "-pyflakes", ""], cwd=project, env=settings, capture_output=True, text=True)
+    assert (result.returncode, result.stdout + result.stderr) == (0, "")
