@@ -6,6 +6,7 @@ UV := $(BOOT)/uv --quiet
 BIN := .venv/bin
 CONTROLLER := constructs/cdktf_prefect_ecs/controller
 TEST_TOOLS := $(TOOLS)/oldest-provider/.done $(TOOLS)/checkov/.done
+TOOLKITS := $(TOOLS)/cdktn/.done $(TOOLS)/opentofu/.done $(TOOLS)/bindings/.done
 
 export PATH := $(CURDIR)/$(BIN):$(CURDIR)/$(TOOLS)/conda/bin:$(PATH)
 export UV_CACHE_DIR := $(CURDIR)/$(TOOLS)/cache/uv
@@ -50,7 +51,7 @@ test-quick: setup ## the tests that need neither Terraform nor the sandbox
 test: lint $(TEST_TOOLS) ## lint and tests, sharing one sandbox deploy
 	$(BIN)/pytest -m "not heavy"
 
-test-full: lint $(TEST_TOOLS) ## adds the suites that deploy and destroy repeatedly
+test-full: lint $(TEST_TOOLS) $(TOOLKITS) ## adds the suites that deploy and destroy repeatedly
 	$(BIN)/pytest
 
 bench: setup ## the speed of synth, diagnose and review
@@ -69,6 +70,7 @@ lock: $(TOOLS)/conda/.done ## refresh the lock files
 	$(UV) pip compile $(CONTROLLER)/requirements.in -o $(CONTROLLER)/requirements.lock --upgrade --no-header \
 		--no-annotate --generate-hashes --only-binary :all: --python-version 3.13 --python-platform x86_64-manylinux_2_34
 	cd toolchain && npm install --package-lock-only --omit-lockfile-registry-resolved
+	cd toolchain/cdktn && npm install --package-lock-only --omit-lockfile-registry-resolved
 
 $(TOOLS)/bootstrap/.done: toolchain/bootstrap.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=/path/to/python3.11")'
@@ -113,4 +115,19 @@ $(TOOLS)/checkov/.done: Pipfile.lock .venv/.done
 	$(BOOT)/pipenv requirements --categories checkov --hash --exclude-index > $(TOOLS)/requirements-checkov.txt
 	$(UV) pip install --python $(@D) --compile-bytecode -r $(TOOLS)/requirements-checkov.txt
 	ln -sf ../../$(@D)/bin/checkov $(BIN)
+	@touch $@
+
+$(TOOLS)/cdktn/.done: toolchain/cdktn/package.json toolchain/cdktn/package-lock.json $(TOOLS)/conda/.done
+	mkdir -p $(@D) && cp toolchain/cdktn/package*.json $(@D)
+	cd $(@D) && npm ci --loglevel=error --no-audit --no-fund
+	@touch $@
+
+$(TOOLS)/opentofu/.done: $(TOOLS)/bootstrap/.done
+	$(BOOT)/python scripts/install_conda.py $(@D) opentofu=1.11
+	@touch $@
+
+# Not an environment: a test puts it on the PYTHONPATH, in front of .venv.
+$(TOOLS)/bindings/.done: Pipfile.lock $(TOOLS)/bootstrap/.done
+	$(BOOT)/pipenv requirements --categories bindings --hash --exclude-index > $(TOOLS)/requirements-bindings.txt
+	$(UV) pip install --python $(BOOT)/python --target $(@D) -r $(TOOLS)/requirements-bindings.txt
 	@touch $@

@@ -1,4 +1,4 @@
-"""A CDKTF project that deploys into a sandbox, through the real `cdktf` and Terraform."""
+"""A CDKTF project that deploys into a sandbox, through the real `cdktf` and Terraform, or their forks."""
 
 import json
 import os
@@ -9,6 +9,7 @@ import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from sandbox.aws.backend import REGION, Json
 from sandbox.local import DOCKER_HUB_LOGIN, ROOT, TOOLS, Sandbox
@@ -16,6 +17,7 @@ from sandbox.processes import SandboxError, kill_tree
 
 NEWEST_PROVIDER = TOOLS / "conda" / "plugins"
 OLDEST_PROVIDER = TOOLS / "oldest-provider" / "plugins"
+_FORKS = (TOOLS / "cdktn" / "node_modules" / ".bin", TOOLS / "opentofu" / "bin")
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 
 
@@ -24,7 +26,7 @@ def toolchain_environment(folder: Path, mirror: Path = NEWEST_PROVIDER) -> dict[
     config = folder / "terraform.rc"
     config.write_text(f"provider_installation {{\n  filesystem_mirror {{ path = {json.dumps(str(mirror))} }}\n}}\n")
     return {
-        "PATH": os.pathsep.join([str(ROOT / ".venv" / "bin"), os.defpath]),
+        "PATH": os.pathsep.join([str(ROOT / ".venv" / "bin"), *map(str, _FORKS), os.defpath]),
         "PYTHONPATH": str(ROOT),
         "CHECKPOINT_DISABLE": "1",
         # Turns off cdktf's spinner and questions.
@@ -37,6 +39,17 @@ def toolchain_environment(folder: Path, mirror: Path = NEWEST_PROVIDER) -> dict[
         "PREFECT_ECS_CACHE_DIR": str(TOOLS / "cache" / "controller"),
         "JSII_RUNTIME_PACKAGE_CACHE_ROOT": str(TOOLS / "cache" / "jsii"),
     }
+
+
+def mirror_for_opentofu(folder: Path, mirror: Path) -> Path:
+    """The same providers, filed under the host name that OpenTofu gives to `hashicorp/aws`."""
+    for package in mirror.glob("*/*/*/*/*"):
+        _, *name = package.relative_to(mirror).parts
+        link = folder.joinpath("registry.opentofu.org", *name)
+        link.parent.mkdir(parents=True, exist_ok=True)
+        link.unlink(missing_ok=True)
+        link.symlink_to(package)
+    return folder
 
 
 @dataclass(frozen=True)
@@ -57,8 +70,22 @@ class Result:
 
 
 class Project:
-    def __init__(self, sandbox: Sandbox, *, app: str = "sandbox.app", mirror: Path = NEWEST_PROVIDER) -> None:
-        self.folder = sandbox.folder / "project"
+    """Projects of one name share a folder and a state, so one toolkit can take over from another."""
+
+    def __init__(
+        self,
+        sandbox: Sandbox,
+        *,
+        name: str = "project",
+        app: str = "sandbox.app",
+        mirror: Path = NEWEST_PROVIDER,
+        cli: Literal["cdktf", "cdktn"] = "cdktf",
+        engine: Literal["terraform", "tofu"] = "terraform",
+    ) -> None:
+        self._cli, self._engine = cli, engine
+        if engine == "tofu":
+            mirror = mirror_for_opentofu(sandbox.folder / "opentofu-mirror", mirror)
+        self.folder = sandbox.folder / name
         self.folder.mkdir(exist_ok=True)
         self.stack_folder = self.folder / "cdktf.out" / "stacks" / "production"
         self.last_plan = self.folder / "plan.json"
@@ -69,6 +96,7 @@ class Project:
         self.environment = {
             **sandbox.environment,
             **toolchain_environment(self.folder, mirror),
+            "TERRAFORM_BINARY_NAME": engine,
             "AWS_REGION": REGION,
             "PREFECT_API_URL": sandbox.prefect_url,
             "TF_VAR_prefect_auth": sandbox.auth_string or "",
@@ -78,10 +106,10 @@ class Project:
         del self.environment["TMPDIR"]
 
     def deploy(self, on_line: Callable[[str], None] | None = None) -> Result:
-        return self._run(["cdktf", "deploy", "--auto-approve"], self.folder, on_line)
+        return self._run([self._cli, "deploy", "--auto-approve"], self.folder, on_line)
 
     def destroy(self) -> Result:
-        return self._run(["cdktf", "destroy", "--auto-approve"], self.folder)
+        return self._run([self._cli, "destroy", "--auto-approve"], self.folder)
 
     def plan(self) -> list[Json]:
         """The changes that a deploy would make."""
@@ -90,7 +118,7 @@ class Project:
 
     def plan_json(self) -> Path:
         """Plan, and return the file that holds `terraform show -json`'s output. The next plan overwrites it."""
-        self._run(["cdktf", "synth"], self.folder).require_success()
+        self._run([self._cli, "synth"], self.folder).require_success()
         if not (self.stack_folder / ".terraform").exists():
             self._terraform("init", "-input=false")
         self._terraform("plan", "-input=false", "-out=plan")
@@ -104,7 +132,7 @@ class Project:
         return {name: output["value"] for name, output in self.state()["outputs"].items()}
 
     def _terraform(self, *arguments: str) -> str:
-        return self._run(["terraform", *arguments], self.stack_folder).require_success().output
+        return self._run([self._engine, *arguments], self.stack_folder).require_success().output
 
     def _run(self, command: list[str], folder: Path, on_line: Callable[[str], None] | None = None) -> Result:
         lines = []
