@@ -112,8 +112,9 @@ def _validated(owner: str, desired: DesiredAutomation) -> AutomationCore:
             f"Prefect would ignore these fields of the automation {desired.name!r}: {', '.join(ignored)}. "
             "Correct or remove them, then deploy again."
         )
-    # An update sends only the fields that were set, and the server requires some that have a default here.
-    return AutomationCore.model_validate(automation.model_dump(mode="json"))
+    # An update sends the fields that were set. The server requires some of a trigger's that have a default here,
+    # and refuses `owner_resource`.
+    return AutomationCore.model_validate(automation.model_dump(mode="json", exclude={"owner_resource"}))
 
 
 def _dropped_fields(given: Any, kept: Any, path: str = "") -> Iterator[str]:
