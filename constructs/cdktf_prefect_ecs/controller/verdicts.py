@@ -12,7 +12,8 @@ from prefect.client.schemas.objects import FlowRun, State
 
 from cdktf_prefect_ecs.controller.history import History, is_task_crash, lost_its_slot
 from cdktf_prefect_ecs.controller.tasks import Task
-from cdktf_prefect_ecs.failures.classify import OUR_STOP, Finding, classify_early_exit, classify_message, classify_task
+from cdktf_prefect_ecs.failures.classify import Finding, classify_early_exit, classify_message, classify_task
+from cdktf_prefect_ecs.failures.stops import OUR_STOP
 from cdktf_prefect_ecs.spec.requests import Watch
 from cdktf_prefect_ecs.spec.retries import (
     ENDINGS,

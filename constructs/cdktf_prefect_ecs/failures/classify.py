@@ -11,9 +11,7 @@ from cdktf_prefect_ecs.failures.catalogue import CAUSES, Cause
 from cdktf_prefect_ecs.failures.details import Detail, detail_of, is_cut_short
 from cdktf_prefect_ecs.failures.masking import masked
 from cdktf_prefect_ecs.failures.phrases import Phrases, squash, without_names
-
-OUR_STOP = "prefect-ecs: "
-"""Starts the reason of each task that the controller stops. A cause's id may follow."""
+from cdktf_prefect_ecs.failures.stops import OUR_STOP
 
 _OUR_VERDICT = re.compile(r"\[([a-z.-]{4,30})\]")
 # As ordinary words, these mean nothing. MISSING is left out: it says only that ECS does not know a resource.
