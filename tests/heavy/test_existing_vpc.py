@@ -46,6 +46,11 @@ def project(sandbox, estate):
     return project
 
 
+@pytest.fixture(scope="module")
+def image(project, sandbox):
+    return sandbox.push(REPOSITORY, STAND_IN_TAG)
+
+
 def providers(sandbox, estate):
     return sandbox.aws("ecs").describe_clusters(clusters=[estate.cluster_name])["clusters"][0]["capacityProviders"]
 
@@ -95,8 +100,7 @@ def test_second_plan_is_empty_and_the_house_rules_hold(project, estate):
     assert {(role["path"], role["permissions_boundary"]) for role in roles} == {("/data/", estate.boundary_arn)}
 
 
-def test_real_worker_gives_a_run_all_that_the_pool_declares(project, sandbox, estate):
-    image = sandbox.push(REPOSITORY, STAND_IN_TAG)
+def test_real_worker_gives_a_run_all_that_the_pool_declares(project, sandbox, estate, image):
     with sandbox.prefect() as client:
         with pytest.raises(PrefectHTTPStatusError, match=r"422.*is not one of"):
             runs.create_deployment(client, "admin", "standard", task_role_arn="arn:aws:iam::000000000000:role/admin")
@@ -121,9 +125,9 @@ def test_real_worker_gives_a_run_all_that_the_pool_declares(project, sandbox, es
     assert files_holding(project.folder, PASSWORD) == files_holding(sandbox.folder / "logs", PASSWORD) == []
 
 
-def test_runs_complete_on_the_teams_hosts_and_in_the_neighbours_pool(project, sandbox, estate):
+def test_runs_complete_on_the_teams_hosts_and_in_the_neighbours_pool(project, sandbox, estate, image):
     images = {
-        "batch": sandbox.push(REPOSITORY, STAND_IN_TAG),
+        "batch": image,
         "other": sandbox.push(REPOSITORY.replace(NAME, "production-neighbour"), STAND_IN_TAG),
     }
     with sandbox.prefect() as client:

@@ -69,11 +69,15 @@ def policies(project):
     return {each["name"]: [json.loads(each["policy"])] for each in values}
 
 
+def deploy(project, log, **settings):
+    steps = yaml.safe_load((ROOT / ".github/workflows/deploy.yml").read_text())["jobs"]["deploy"]["steps"]
+    run(project, "cdktf synth", **settings)
+    run(project, steps[-1]["run"], **terraform_calls.logging_to(log), **settings)
+
+
 @pytest.fixture(scope="module")
 def state(project, sandbox):
-    steps = yaml.safe_load((ROOT / ".github/workflows/deploy.yml").read_text())["jobs"]["deploy"]["steps"]
-    run(project, "cdktf synth")
-    run(project, steps[-1]["run"], **terraform_calls.logging_to(project.folder / "deploy.log"))
+    deploy(project, project.folder / "deploy.log")
     return json.load(sandbox.aws("s3").get_object(Bucket=BUCKET, Key=KEY)["Body"])
 
 
@@ -119,3 +123,25 @@ def test_one_line_plans_just_that_change_even_while_a_deploy_holds_the_lock(proj
         ("aws_lambda_invocation", "update"),
         ("terraform_data", "update"),
     ]
+
+
+def test_deploy_role_is_allowed_every_call_of_an_update(project, sandbox, policies, state):
+    sandbox.aws("s3").delete_object(Bucket=BUCKET, Key=f"{KEY}.tflock")
+    edit(project, **{"cpu-heavy": {"capacity": {"instance_type": "m6i.4xlarge", "max_instances": 7}}})
+    deploy(project, log := project.folder / "update.log", DOCKER_HUB_VERSION="2")
+    attempts = list(terraform_calls.attempts("deploy", log, state))
+    changing = {
+        "ec2:CreateLaunchTemplateVersion",
+        "autoscaling:UpdateAutoScalingGroup",
+        "secretsmanager:PutSecretValue",
+    }
+    assert changing <= {each.action for each in attempts}
+    assert not_allowed(policies, attempts) == []
+
+
+def test_deploy_role_is_allowed_every_call_of_a_destroy(project, policies, state):
+    log = project.folder / "destroy.log"
+    run(project, "cdktf destroy --auto-approve", **terraform_calls.logging_to(log))
+    attempts = list(terraform_calls.attempts("deploy", log, state))
+    assert {"iam:DeleteRole", "ec2:DeleteVpc", "kms:ScheduleKeyDeletion"} <= {each.action for each in attempts}
+    assert not_allowed(policies, attempts) == []
