@@ -86,9 +86,9 @@ class Network(TaskNetwork):
         self._add_flow_logs(log_retention_days)
 
     @classmethod
-    def for_trial(cls, scope: Construct, id: str, *, cidr: str = "10.0.0.0/16") -> "Network":
+    def for_trial(cls, scope: Construct, id: str, *, cidr: str = "10.0.0.0/16", name: str | None = None) -> "Network":
         """The least that works: two zones, one NAT gateway, and no endpoint that costs money."""
-        return cls(scope, id, cidr=cidr, zones=2, nat="single", interface_endpoints=False)
+        return cls(scope, id, cidr=cidr, zones=2, nat="single", interface_endpoints=False, name=name)
 
     def way_to_endpoints(self) -> dict[str, str] | None:
         return {"referenced_security_group_id": self.endpoint_group_id} if self._has_interface_endpoints else None
