@@ -20,7 +20,7 @@ export DO_NOT_TRACK := 1
 export CKV_SKIP_PACKAGE_UPDATE_CHECK := true
 
 .DEFAULT_GOAL := help
-.PHONY: help setup demo sandbox drills plan lint test-quick test test-full bench docs lock
+.PHONY: help setup demo sandbox drills plan lint test-quick test test-full bench docs dist lock
 
 help: ## list these commands
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-11s %s\n", $$1, $$2 }' Makefile
@@ -63,7 +63,6 @@ docs: setup ## write docs/troubleshooting.md and docs/reference.md from the code
 	$(BIN)/python -m scripts.write_reference
 	$(BIN)/python -m scripts.write_troubleshooting
 
-.PHONY: dist
 dist: $(TOOLS)/bootstrap/.done ## build the sdist, and the wheel from it, into dist/
 	$(BOOT)/uv build --python $(BOOT)/python
 
@@ -90,8 +89,10 @@ $(TOOLS)/oldest-provider/.done: $(TOOLS)/bootstrap/.done
 	$(BOOT)/python scripts/install_conda.py $(@D) terraform-provider-aws=6.25
 	@touch $@
 
-$(TOOLS)/node/.done: toolchain/package.json toolchain/package-lock.json $(TOOLS)/conda/.done
-	mkdir -p $(@D) && cp toolchain/package*.json $(@D)
+$(TOOLS)/node/.done: toolchain/package.json toolchain/package-lock.json
+$(TOOLS)/cdktn/.done: toolchain/cdktn/package.json toolchain/cdktn/package-lock.json
+$(TOOLS)/node/.done $(TOOLS)/cdktn/.done: $(TOOLS)/conda/.done
+	mkdir -p $(@D) && cp $(filter %.json,$^) $(@D)
 	cd $(@D) && npm ci --loglevel=error --no-audit --no-fund
 	@touch $@
 
@@ -119,11 +120,6 @@ $(TOOLS)/checkov/.done: Pipfile.lock .venv/.done
 	$(BOOT)/pipenv requirements --categories checkov --hash --exclude-index > $(TOOLS)/requirements-checkov.txt
 	$(UV) pip install --python $(@D) --compile-bytecode -r $(TOOLS)/requirements-checkov.txt
 	ln -sf ../../$(@D)/bin/checkov $(BIN)
-	@touch $@
-
-$(TOOLS)/cdktn/.done: toolchain/cdktn/package.json toolchain/cdktn/package-lock.json $(TOOLS)/conda/.done
-	mkdir -p $(@D) && cp toolchain/cdktn/package*.json $(@D)
-	cd $(@D) && npm ci --loglevel=error --no-audit --no-fund
 	@touch $@
 
 $(TOOLS)/opentofu/.done: $(TOOLS)/bootstrap/.done

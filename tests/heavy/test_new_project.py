@@ -49,9 +49,9 @@ def start(folder, source):
     constraints = ("--constraints", installs.locked_versions(folder))
     places = {"UV_TOOL_DIR": str(folder / "tools"), "UV_TOOL_BIN_DIR": str(folder / "bin")}
     installs.uv(folder, "tool", "install", *constraints, source, **places)
-    for tool in (installs.BOOT / "pipenv", *(ROOT / ".venv/bin" / name for name in ("cdktf", "node", "terraform"))):
+    ours = [ROOT / ".venv/bin" / name for name in ("cdktf", "checkov", "node", "terraform")]
+    for tool in (installs.BOOT / "pipenv", *ours):
         (folder / "bin" / tool.name).symlink_to(tool)
-    (folder / "bin" / "checkov").symlink_to(ROOT / ".venv/bin/checkov")
     environment = {"PATH": f"{folder / 'bin'}{os.pathsep}{os.defpath}", "HOME": str(folder), "LANG": "C.UTF-8"}
     installs.run("prefect-ecs init 'my flöws'", folder, environment)
     project = NewProject(folder / "my flöws", environment)
