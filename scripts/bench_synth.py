@@ -39,7 +39,7 @@ PEAK_UNIT = 1 if sys.platform == "darwin" else 1024
 RATIOS = {
     ("cdktf synth, production", "cdktf synth, empty"): 1.5,
     ("app alone, 50 pools", "app alone, 5 pools"): 10,
-    ("app alone, production", "app alone, empty"): None,
+    ("app alone, production", "app alone, empty"): 2,
     ("app alone, bare resources", "app alone, empty"): None,
 }
 
