@@ -1,13 +1,16 @@
 """A pool's EC2 hosts: what they hold, whether more can be launched, and replacing one that ECS has lost."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 
 from botocore.exceptions import ClientError
 
 from cdktf_prefect_ecs.controller.providers import group_name
+from cdktf_prefect_ecs.controller.tasks import Task
 from cdktf_prefect_ecs.controller.watched_pool import WatchedPool, now
+from cdktf_prefect_ecs.controller.workspace import Workspace
 from cdktf_prefect_ecs.sizing.limits import host_limit
 from cdktf_prefect_ecs.spec.requests import HostGroup
 
@@ -66,6 +69,24 @@ def _launches_fail(pool: WatchedPool, group: HostGroup) -> bool:
         and now() - activity["StartTime"] < timedelta(seconds=pool.watch.timings.evidence_seconds)
     ]
     return bool(launches) and max(launches, key=lambda launch: launch["StartTime"])["StatusCode"] != "Successful"
+
+
+def has_terminated(pool: WatchedPool, container_instance_arn: str) -> bool:
+    """Whether nothing can still run on a host. ECS calls the tasks of a deregistered host stopped while they live."""
+    found = pool.aws.ecs.describe_container_instances(
+        cluster=pool.watch.cluster_arn, containerInstances=[container_instance_arn]
+    )["containerInstances"]
+    if not found:
+        return True
+    # A filter, since InstanceIds is an error once EC2 has forgotten the instance.
+    reservations = pool.aws.ec2.describe_instances(
+        Filters=[{"Name": "instance-id", "Values": [found[0]["ec2InstanceId"]]}]
+    )["Reservations"]
+    return all(each["State"]["Name"] in ("terminated", "stopped") for r in reservations for each in r["Instances"])
+
+
+def replace_unfit_hosts(pool: WatchedPool, workspace: Workspace, hosts: list[Host], stopped: Sequence[Task]) -> None:
+    workspace.remember(lost_since=replace_lost_hosts(pool, hosts, workspace.recall("lost_since") or {}))
 
 
 def replace_lost_hosts(pool: WatchedPool, hosts: list[Host], lost_since: dict[str, float]) -> dict[str, float]:

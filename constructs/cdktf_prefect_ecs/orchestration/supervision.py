@@ -79,7 +79,7 @@ def grant_supervision(controller: Controller, cluster: TaskCluster, hosts: HostG
         role.allow(["servicequotas:GetServiceQuota"], [account.arn("servicequotas", "fargate/*")])
         role.allow(["servicequotas:GetAWSDefaultServiceQuota"], ["*"])
         return
-    role.allow(["autoscaling:DescribeScalingActivities"], ["*"])
+    role.allow(["autoscaling:DescribeScalingActivities", "ec2:DescribeInstances"], ["*"])
     if not hosts.is_ours:
         role.allow(["ecs:ListContainerInstances"], [cluster.arn])
         role.allow(["ecs:DescribeContainerInstances"], [cluster.host_arns])
