@@ -51,7 +51,7 @@ test-quick: setup ## the tests that need neither Terraform nor the sandbox
 test: lint $(TEST_TOOLS) ## lint and tests, sharing one sandbox deploy
 	$(BIN)/pytest -m "not heavy"
 
-test-full: lint $(TEST_TOOLS) $(TOOLKITS) ## adds the suites that deploy and destroy repeatedly
+test-full: lint $(TEST_TOOLS) $(TOOLKITS) $(TOOLS)/oldest/.done ## adds the suites that deploy and destroy repeatedly
 	$(BIN)/pytest
 
 bench: setup ## the speed of synth, diagnose and review
@@ -109,10 +109,10 @@ $(TOOLS)/cache/controller/.done: $(CONTROLLER)/requirements.lock .venv/.done
 	$(BIN)/python -c 'from cdktf_prefect_ecs.orchestration.package import dependency_layer; dependency_layer()'
 	@touch $@
 
-$(TOOLS)/sandbox/.done: Pipfile.lock $(TOOLS)/conda/.done
+$(TOOLS)/sandbox/.done $(TOOLS)/oldest/.done: $(TOOLS)/%/.done: Pipfile.lock $(TOOLS)/conda/.done
 	$(UV) venv --allow-existing --python $(TOOLS)/conda/bin/python $(@D)
-	$(BOOT)/pipenv requirements --categories sandbox --hash --exclude-index > $(TOOLS)/requirements-sandbox.txt
-	$(UV) pip install --python $(@D) --compile-bytecode -r $(TOOLS)/requirements-sandbox.txt
+	$(BOOT)/pipenv requirements --categories $* --hash --exclude-index > $(TOOLS)/requirements-$*.txt
+	$(UV) pip install --python $(@D) --compile-bytecode -r $(TOOLS)/requirements-$*.txt
 	@touch $@
 
 $(TOOLS)/checkov/.done: Pipfile.lock .venv/.done
