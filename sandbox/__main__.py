@@ -10,8 +10,7 @@ import click
 from filelock import FileLock, Timeout
 
 from sandbox.demo import Demo
-from sandbox.drills.measurements import MEASUREMENTS
-from sandbox.drills.scripts import DRILLS
+from sandbox.drills.catalogue import DRILLS, rounds_of
 from sandbox.drills.session import play_all
 from sandbox.local import ROOT
 from sandbox.processes import SandboxError
@@ -33,12 +32,12 @@ def demo(keep: bool) -> None:
 
 
 @main.command()
-@click.argument("names", nargs=-1, type=click.Choice([*DRILLS, *MEASUREMENTS]), metavar="[DRILL]...")
+@click.argument("names", nargs=-1, type=click.Choice(list(DRILLS)), metavar="[DRILL]...")
 @click.option("--sqlite", is_flag=True, help="Give Prefect its default database in place of Postgres.")
-def drills(names: tuple[str, ...], sqlite: bool) -> None:
+@click.option("--seed", default=1, show_default=True, help="Decides the order and the targets of the faults in chaos.")
+def drills(names: tuple[str, ...], sqlite: bool, seed: int) -> None:
     """Play the named failure drills, or all of them."""
-    chosen = [(DRILLS | MEASUREMENTS)[name] for name in names or DRILLS]
-    _in_fresh_folder(lambda folder: play_all(chosen, folder, postgres=not sqlite))
+    _in_fresh_folder(lambda folder: play_all(rounds_of(names), folder, postgres=not sqlite, seed=seed))
 
 
 def _in_fresh_folder(succeeds: Callable[[Path], bool]) -> None:

@@ -3,12 +3,15 @@
 import json
 import subprocess
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 
 from botocore.exceptions import ReadTimeoutError
 
+from cdktf_prefect_ecs import Ec2, Pool
+from cdktf_prefect_ecs.spec.images import PREFECT_IMAGE
 from sandbox.aws.backend import Json
 from sandbox.aws.containers import STAND_IN_TAG
 from sandbox.drills.plan import NAME, POOLS, SWEEP_SECONDS
@@ -18,23 +21,34 @@ from sandbox.project import Project
 
 
 class Arena:
-    def __init__(self, sandbox: Sandbox) -> None:
-        self.sandbox, self.project = sandbox, Project(sandbox, app="sandbox.drills.app")
-        self.project.deploy().require_success()
+    """Two drills may share it at once, each in a thread and on a pool of its own."""
+
+    def __init__(self, sandbox: Sandbox, deployed: Project, pools: Iterable[Pool], *, seed: int = 1) -> None:
+        self.sandbox, self.project, self.seed = sandbox, deployed, seed
+        self.pools = {pool.name: pool for pool in pools}
         self.repository = str(self.project.outputs()["production_etl_image_repository"])
-        self.stand_in = sandbox.push(self.repository, STAND_IN_TAG)
+        self.stand_in = f"{self.repository}:{STAND_IN_TAG}"
         self.ecs = sandbox.aws("ecs")
-        self.figures: list[Json] = []
-        """What each sweep reported of the pools."""
+        self.figures: Json = {}
+        """What the latest sweep reported of each pool."""
+        self._lock, self._sweep_lock = threading.Lock(), threading.Lock()
+        self._faults_by_thread: dict[int, Json] = {}
+
+    @cached_property
+    def real_image(self) -> str:
+        return self.cli("image", PREFECT_IMAGE, "--deployment", NAME)
 
     def set_faults(self, **faults: object) -> None:
-        self.sandbox.control("faults", **faults)
+        """Replace this drill's faults. Those of a drill beside it stay."""
+        with self._lock:
+            self._faults_by_thread[threading.get_ident()] = faults
+            merged = {name: value for each in self._faults_by_thread.values() for name, value in each.items()}
+            self.sandbox.control("faults", **merged)
 
     def sweep(self) -> Json:
         reply = self.sandbox.aws("lambda").invoke(FunctionName=f"{NAME}-controller", Payload='{"sweep":true}')
         result: Json = json.load(reply["Payload"])
-        if "pools" in result:
-            self.figures.append(result["pools"])
+        self.figures = result.get("pools", self.figures)
         return result
 
     @contextmanager
@@ -43,10 +57,17 @@ class Arena:
         over = threading.Event()
 
         def repeat() -> None:
-            while not over.wait(SWEEP_SECONDS):
-                # EventBridge does not wait for a slow sweep either.
-                with suppress(ReadTimeoutError):
-                    self.sweep()
+            # Of two drills, one keeps the schedule, and the other takes it on when that one ends.
+            while not self._sweep_lock.acquire(timeout=0.5):
+                if over.is_set():
+                    return
+            try:
+                while not over.wait(SWEEP_SECONDS):
+                    # EventBridge does not wait for a slow sweep either.
+                    with suppress(ReadTimeoutError):
+                        self.sweep()
+            finally:
+                self._sweep_lock.release()
 
         thread = threading.Thread(target=repeat, daemon=True)
         thread.start()
@@ -55,6 +76,14 @@ class Arena:
         finally:
             over.set()
             thread.join()
+
+    @contextmanager
+    def suspended(self) -> Iterator[None]:
+        self.cli("suspend", NAME)
+        try:
+            yield
+        finally:
+            self.cli("suspend", NAME, "--minutes", "0")
 
     def cli(self, *arguments: str) -> str:
         command = [str(ROOT / ".venv" / "bin" / "prefect-ecs"), *arguments]
@@ -77,26 +106,36 @@ class Arena:
     def group(self) -> Json:
         return dict(self.sandbox.aws("autoscaling").describe_auto_scaling_groups()["AutoScalingGroups"][0])
 
-    def reset(self, *, warm_hosts: int = 1) -> None:
-        """No faults, no tasks, only the warm hosts, and every limit back at its ceiling."""
+    def worker(self, pool: str) -> str:
+        return str(self.ecs.list_tasks(cluster=NAME, serviceName=f"{NAME}-{pool}-worker")["taskArns"][0])
+
+    def reset(self, *names: str, warm_hosts: int = 1) -> None:
+        """No faults, only the warm hosts, and the limit back at its ceiling: in the named pools, or in all."""
+        pools = [self.pools[name] for name in names or self.pools]
         self.set_faults()
+        if any(isinstance(pool.capacity, Ec2) for pool in pools):
+            self._reset_hosts(warm_hosts)
+
+        def limits_are_back() -> bool:
+            figures = self.sweep().get("pools", {})
+            return all(figures.get(pool.name, {}).get("Limit") == pool.limit for pool in pools)
+
+        wait_for("the limits to recover", limits_are_back)
+
+    def _reset_hosts(self, warm_hosts: int) -> None:
         for host in self.hosts():
+            self.sandbox.control("host", host=host, condition="well")
             self.sandbox.control("agent", host=host, connected=True)
-        for task in self.flow_tasks():
-            self.sandbox.control("kill", task=task["taskArn"])
         name = self.group()["AutoScalingGroupName"]
         self.sandbox.aws("autoscaling").update_auto_scaling_group(AutoScalingGroupName=name, MinSize=warm_hosts)
         self.sandbox.control("reset-hosts")
 
-        def limits_are_back() -> bool:
-            pools = self.sweep().get("pools", {})
-            return all(pools.get(name, {}).get("Limit") == pool.limit for name, pool in POOLS.items())
-
-        wait_for("the limits to recover", limits_are_back)
-        self.figures.clear()
-
 
 @contextmanager
-def open_arena(folder: Path, *, postgres: bool = True) -> Iterator[Arena]:
+def open_arena(folder: Path, *, postgres: bool = True, seed: int = 1) -> Iterator[Arena]:
     with Sandbox(folder, postgres=postgres) as sandbox:
-        yield Arena(sandbox)
+        project = Project(sandbox, app="sandbox.drills.app")
+        project.deploy().require_success()
+        arena = Arena(sandbox, project, POOLS.values(), seed=seed)
+        sandbox.push(arena.repository, STAND_IN_TAG)
+        yield arena

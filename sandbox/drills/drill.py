@@ -4,15 +4,16 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+from sandbox.drills import ending, tally
 from sandbox.drills.arena import Arena
 from sandbox.drills.outcome import Outcome
-from sandbox.drills.setups import OURS, STOCK, SetUp
+from sandbox.drills.setups import EXPERT, OURS, Ours, SetUp
 from sandbox.drills.trial import Trial
 
 
 @contextmanager
 def open_trial(arena: Arena, setup: SetUp, capacity: str, *, warm_hosts: int = 1) -> Iterator[Trial]:
-    arena.reset(warm_hosts=warm_hosts)
+    arena.reset(capacity, warm_hosts=warm_hosts)
     with arena.sandbox.prefect() as client, setup.pool(arena, capacity) as pool:
         trial = Trial(arena, client, setup, pool)
         try:
@@ -22,20 +23,25 @@ def open_trial(arena: Arena, setup: SetUp, capacity: str, *, warm_hosts: int = 1
             trial.clean_up()
 
 
+def finish(trial: Trial, drill: str) -> Outcome:
+    return tally.count(trial, drill, was_cut_short=ending.wait(trial))
+
+
 @dataclass(frozen=True)
 class Drill:
     name: str
     capacity: str
     script: Callable[[Trial], None]
     """Submits the runs, and causes and ends the faults."""
-    setups: tuple[SetUp, ...] = (OURS, STOCK)
+    setups: tuple[SetUp, ...] = (OURS, EXPERT)
     warm_hosts: int = 1
     review: Callable[[Trial], None] = lambda _: None
     """Adds notes once the runs have ended."""
 
     def play(self, arena: Arena, setup: SetUp) -> Outcome:
-        with open_trial(arena, setup, self.capacity, warm_hosts=self.warm_hosts) as trial:
+        capacity = setup.capacity if isinstance(setup, Ours) and setup.capacity else self.capacity
+        with open_trial(arena, setup, capacity, warm_hosts=self.warm_hosts) as trial:
             self.script(trial)
-            outcome = trial.finish(self.name)
+            outcome = finish(trial, self.name)
             self.review(trial)
             return outcome

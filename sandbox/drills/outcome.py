@@ -8,7 +8,8 @@ class Outcome:
     drill: str
     setup: str
     runs: int
-    completed: int
+    earned: int
+    """Ended as their code did: Completed, or Failed if the flow raises."""
     lost: int
     """Ended in another way, though nothing lasting was wrong with them."""
     twice: int
@@ -16,6 +17,8 @@ class Outcome:
     """Unfinished when nothing moved any more."""
     leaked: int
     """Counted against the pool's limit, with no task."""
+    interrupted: list[str] = field(default_factory=list)
+    """Of the lost, those whose task the drill ended mid-flow, and that say so: the cause that each names."""
     waiting: int = 0
     """Still to be done when the trial was cut short."""
     doomed: int = 0
@@ -28,10 +31,12 @@ class Outcome:
     notes: list[str] = field(default_factory=list)
     unmet: list[str] = field(default_factory=list)
     """What else the drill asks for, and did not see."""
+    suspects: list[str] = field(default_factory=list)
+    """With our set-up, the history of each run that keeps it from being clean."""
     timeline: list[tuple[int, int, int, int]] = field(default_factory=list)
     """The second, and the runs that were running, waiting and crashed in it."""
 
     @property
     def is_clean(self) -> bool:
-        faults = (self.lost, self.twice, self.stuck, self.leaked, self.waiting, self.doomed - self.explained)
-        return not (any(faults) or self.unmet)
+        unexplained = self.lost - len(self.interrupted) + self.doomed - self.explained
+        return not (unexplained or self.twice or self.stuck or self.leaked or self.waiting or self.unmet)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from sandbox.drills.outcome import Outcome
 
-_COLUMNS = ("Drill", "Set-up", "Completed", "Lost", "Twice", "Stuck", "Leaked", "Drained in", "Also")
+_COLUMNS = ("Drill", "Set-up", "As earned", "Lost", "Twice", "Stuck", "Leaked", "Drained in", "Also")
 HEADER = f"| {' | '.join(_COLUMNS)} |\n|{'---|' * len(_COLUMNS)}"
 
 
@@ -19,9 +19,20 @@ def row(outcome: Outcome) -> str:
         also.append(f"{outcome.waiting} unfinished at 1.5 times the bound")
     if outcome.doomed:
         also.append(f"{outcome.explained} of {outcome.doomed} states name the cause")
+    if outcome.interrupted:
+        causes = ", ".join(f"`{cause}`" for cause in sorted(set(outcome.interrupted)))
+        also.append(f"{len(outcome.interrupted)} lost mid-flow, and ended TaskStopped with {causes}")
     counts = (outcome.lost, outcome.twice, outcome.stuck, outcome.leaked)
-    cells = (outcome.drill, outcome.setup, f"{outcome.completed} of {outcome.runs}", *counts, drained, "; ".join(also))
-    return f"| {' | '.join(map(str, cells))} |"
+    return _line(outcome.drill, outcome.setup, f"{outcome.earned} of {outcome.runs}", *counts, drained, "; ".join(also))
+
+
+def unplayed_row(drill: str, setup: str, error: Exception) -> str:
+    reason = " ".join(f"{type(error).__name__}: {error}".replace("|", " ").split())[:200]
+    return _line(drill, setup, *[""] * (len(_COLUMNS) - 3), f"NOT PLAYED: {reason}")
+
+
+def _line(drill: str, *cells: object) -> str:
+    return f"| `{drill}` | {' | '.join(map(str, cells))} |"
 
 
 def draw(outcomes: Sequence[Outcome], target: Path) -> None:
@@ -34,7 +45,7 @@ def draw(outcomes: Sequence[Outcome], target: Path) -> None:
         panel.plot(seconds, running, label="running", color="tab:blue")
         panel.plot(seconds, waiting, label="waiting", color="tab:gray", linestyle="--")
         panel.plot(seconds, crashed, label="crashed", color="tab:red", linewidth=2.5)
-        panel.set(title=f"{outcome.setup}\n{outcome.completed} completed, {outcome.lost} lost", xlabel="seconds")
+        panel.set(title=f"{outcome.setup}\n{outcome.earned} completed, {outcome.lost} lost", xlabel="seconds")
     panels[0].set_ylabel("flow runs")
     panels[0].legend()
     figure.savefig(target, dpi=90)

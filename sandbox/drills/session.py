@@ -1,36 +1,75 @@
 """`make drills`: one deploy, then each drill on each of its set-ups."""
 
+import threading
+import time
+import traceback
 from collections.abc import Sequence
 from pathlib import Path
 
 from sandbox.drills import report
-from sandbox.drills.arena import open_arena
+from sandbox.drills.arena import Arena, open_arena
+from sandbox.drills.catalogue import Round
 from sandbox.drills.drill import Drill
-from sandbox.drills.setups import Ours
-from sandbox.processes import SandboxError
+from sandbox.drills.outcome import Outcome
+from sandbox.drills.setups import EXPERT, Ours, SetUp
 
 
-def play_all(drills: Sequence[Drill], folder: Path, *, postgres: bool) -> bool:
-    """True if our set-up lost, repeated and stranded no run."""
+def play_all(rounds: Sequence[Round], folder: Path, *, postgres: bool, seed: int) -> bool:
+    """True if every trial was played, and our set-up's were clean."""
     print("Deploying into the sandbox, which takes about two minutes.\n", flush=True)
-    failed = []
-    with open_arena(folder, postgres=postgres) as arena:
-        print(report.HEADER)
-        for drill in drills:
-            outcomes = []
+    started = time.monotonic()
+    with open_arena(folder, postgres=postgres, seed=seed) as arena:
+        session = _Session(arena, [drill for lanes in rounds for lane in lanes for drill in lane])
+        print(report.HEADER, flush=True)
+        for lanes in rounds:
+            threads = [threading.Thread(target=session.play, args=[lane], daemon=True) for lane in lanes]
+            for thread in threads:
+                thread.start()
+            for thread in threads:
+                thread.join()
+    verdict = f"Failed: {', '.join(session.failed)}." if session.failed else "Every trial of ours was clean."
+    minutes = (time.monotonic() - started) / 60
+    print(f"\n{verdict} It took {minutes:.0f} minutes. The table, charts and logs are in {folder}.")
+    return not session.failed
+
+
+class _Session:
+    def __init__(self, arena: Arena, drills: Sequence[Drill]) -> None:
+        self._arena, self._folder = arena, arena.sandbox.folder
+        self._rows: dict[str, list[str]] = {drill.name: [] for drill in drills}
+        self._writing = threading.Lock()
+        self.failed: list[str] = []
+
+    def play(self, lane: Sequence[Drill]) -> None:
+        for drill in lane:
+            outcomes: dict[SetUp, Outcome] = {}
             for setup in drill.setups:
+                started = time.monotonic()
                 try:
-                    outcomes.append(outcome := drill.play(arena, setup))
-                except SandboxError as error:
+                    details = self._play_trial(drill, setup, outcomes)
+                except Exception as error:
                     # One drill must not cost the rest of the hour.
-                    print(f"{drill.name} could not be played on {setup.label}: {error}", flush=True)
-                    failed.append(f"{drill.name} ({setup.label})")
-                    continue
-                print(report.row(outcome), flush=True)
-                if isinstance(setup, Ours) and not outcome.is_clean:
-                    failed.append(drill.name)
-            if outcomes and all(outcome.timeline for outcome in outcomes):
-                report.draw(outcomes, folder / f"{drill.name}.png")
-    verdict = f"Failed: {', '.join(failed)}." if failed else "Ours lost, repeated and stranded no run."
-    print(f"\n{verdict} Logs and charts are in {folder}.")
-    return not failed
+                    self._add(drill, report.unplayed_row(drill.name, setup.label, error))
+                    self.failed.append(f"{drill.name} ({setup.label})")
+                    details = traceback.format_exc()
+                with self._writing, (self._folder / "logs" / "drills.log").open("a", encoding="utf-8") as log:
+                    log.write(f"{drill.name} ({setup.label}) took {time.monotonic() - started:.0f} s\n{details}")
+
+    def _play_trial(self, drill: Drill, setup: SetUp, outcomes: dict[SetUp, Outcome]) -> str:
+        outcomes[setup] = outcome = drill.play(self._arena, setup)
+        if isinstance(setup, Ours):
+            if outcome.bound and outcome.seconds and (rival := outcomes.get(EXPERT)) and rival.seconds:
+                outcome.notes.insert(0, f"{outcome.seconds / rival.seconds:.2f} times the expert's time")
+            if not outcome.is_clean:
+                self.failed.append(f"{drill.name} ({setup.label})")
+        self._add(drill, report.row(outcome))
+        if outcome.timeline:
+            report.draw(list(outcomes.values()), self._folder / f"{drill.name}.png")
+        return "".join(outcome.suspects)
+
+    def _add(self, drill: Drill, row: str) -> None:
+        with self._writing:
+            print(row, flush=True)
+            self._rows[drill.name].append(row)
+            table = [report.HEADER, *(row for rows in self._rows.values() for row in rows), ""]
+            (self._folder / "drills.md").write_text("\n".join(table), encoding="utf-8")

@@ -3,45 +3,37 @@
 import json
 import subprocess
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cache
-from typing import ClassVar
 
 from prefect.client.schemas.actions import WorkPoolCreate, WorkPoolUpdate
 
 from sandbox.aws.backend import REGION, Json
 from sandbox.drills.arena import Arena
-from sandbox.drills.plan import EC2, NAME, POOLS, SLOTS_A_HOST, SPOT, TIMINGS
+from sandbox.drills.plan import EC2, NAME, SPOT, TIMINGS
 from sandbox.local import SANDBOX_BIN
 from sandbox.processes import wait_for
+
+PATIENCE = "PREFECT_INTEGRATIONS_AWS_ECS_WORKER_"
+"""How the worker's settings for RunTask and for registration begin."""
 
 
 @dataclass(frozen=True)
 class Ours:
-    """The product. The tests switch a defence off to show that it matters."""
+    """The product."""
 
-    controller: bool = True
-    automations: bool = True
-    label: ClassVar[str] = "ours"
+    label: str = "ours"
+    capacity: str | None = None
+    """A pool to play on in place of the drill's."""
+    change: Callable[[Arena, str], AbstractContextManager[object]] = lambda arena, pool: nullcontext()
+    """Alters the deployed pool for the trial. The tests take a defence out with it."""
 
     @contextmanager
     def pool(self, arena: Arena, capacity: str) -> Iterator[str]:
-        self._switch(arena, controller=self.controller, automations=self.automations)
-        try:
-            with arena.sweeping():
-                yield capacity
-        finally:
-            self._switch(arena, controller=True, automations=True)
-
-    def _switch(self, arena: Arena, *, controller: bool, automations: bool) -> None:
-        if not self.controller:
-            arena.cli("suspend", NAME, "--minutes", "0" if controller else "60")
-        if not self.automations:
-            with arena.sandbox.prefect() as client:
-                for automation in client.read_automations():
-                    (client.resume_automation if automations else client.pause_automation)(automation.id)
+        with self.change(arena, capacity), arena.sweeping():
+            yield capacity
 
 
 @dataclass(frozen=True)
@@ -49,27 +41,31 @@ class Stock:
     """Prefect's default template and worker, with its observer. Only the worker's polling is sped up, as ours is."""
 
     label: str = "stock"
-    limit: int | None = None
     strategy: bool = False
+    tuned: bool = False
+    """Has our pool's limit and our worker's patience, and reuses task definitions."""
+    host_wait_minutes: int = 10
+    """How long ECS lets a task wait for a host."""
 
     @contextmanager
     def pool(self, arena: Arena, capacity: str) -> Iterator[str]:
         name = f"stock-{uuid.uuid4().hex[:6]}"
+        limit = arena.pools[capacity].limit if self.tuned else None
         with arena.sandbox.prefect() as client:
             ours = client.read_work_pool(capacity).base_job_template["job_configuration"]
             template = json.loads(_default_template(arena))
             for variable, value in self._defaults(arena, capacity, ours).items():
                 template["variables"]["properties"][variable]["default"] = value
             client.create_work_pool(
-                WorkPoolCreate(name=name, type="ecs", base_job_template=template, concurrency_limit=self.limit)
+                WorkPoolCreate(name=name, type="ecs", base_job_template=template, concurrency_limit=limit)
             )
-        with _observer_queue(arena, name), _worker(arena, name, like=capacity):
+        with _observer_queue(arena, name), _worker(arena, name, like=capacity, patient=self.tuned):
             yield name
             with arena.sandbox.prefect() as client:
                 client.update_work_pool(name, WorkPoolUpdate(is_paused=True))
 
     def _defaults(self, arena: Arena, capacity: str, ours: Json) -> Json:
-        request, size = ours["task_run_request"], POOLS[capacity].task
+        request, size = ours["task_run_request"], arena.pools[capacity].task
         defaults = {
             "cluster": ours["cluster"],
             "execution_role_arn": ours["task_definition"]["executionRoleArn"],
@@ -78,8 +74,10 @@ class Stock:
             "cpu": size.cpu,
             "memory": size.memory_mib,
         }
-        if self.strategy:
+        if self.strategy and capacity == EC2:
             defaults["capacity_provider_strategy"] = request["capacityProviderStrategy"]
+        if self.tuned:
+            defaults["match_latest_revision_in_family"] = True
         if capacity != EC2:
             network = request["networkConfiguration"]["awsvpcConfiguration"]
             (subnet, *_) = arena.sandbox.aws("ec2").describe_subnets(SubnetIds=network["subnets"])["Subnets"]
@@ -90,8 +88,10 @@ class Stock:
 SetUp = Ours | Stock
 
 OURS, STOCK = Ours(), Stock()
-FIXED_LIMIT = Stock("stock, fixed limit", limit=SLOTS_A_HOST)
-WITH_STRATEGY = Stock("stock, strategy", strategy=True)
+EXPERT = Stock("expert", strategy=True, tuned=True)
+STRATEGY_10, STRATEGY_30 = (
+    Stock(f"strategy, ECS waits {minutes} min", strategy=True, host_wait_minutes=minutes) for minutes in (10, 30)
+)
 
 
 @cache
@@ -119,7 +119,7 @@ def _observer_queue(arena: Arena, name: str) -> Iterator[None]:
 
 
 @contextmanager
-def _worker(arena: Arena, pool: str, *, like: str) -> Iterator[None]:
+def _worker(arena: Arena, pool: str, *, like: str, patient: bool) -> Iterator[None]:
     ecs = arena.ecs
     (service,) = ecs.describe_services(cluster=NAME, services=[f"{NAME}-{like}-worker"])["services"]
     ours = ecs.describe_task_definition(taskDefinition=service["taskDefinition"])["taskDefinition"]
@@ -130,6 +130,9 @@ def _worker(arena: Arena, pool: str, *, like: str) -> Iterator[None]:
         "PREFECT_WORKER_QUERY_SECONDS": str(TIMINGS.worker_poll_seconds),
         "PREFECT_WORKER_PREFETCH_SECONDS": str(TIMINGS.worker_prefetch_seconds),
     }
+    if patient:
+        given = ours["containerDefinitions"][0]["environment"]
+        settings |= {each["name"]: each["value"] for each in given if each["name"].startswith(PATIENCE)}
     container = {
         **{key: ours["containerDefinitions"][0][key] for key in ("name", "image", "secrets")},
         "command": ["prefect", "worker", "start", "--pool", pool, "--type", "ecs"],

@@ -26,6 +26,8 @@ def keep_ledger() -> None:
     _record("began")
     time.sleep(float(os.environ["STAND_IN_SECONDS"]))
     _record("finished")
+    if os.environ.get("STAND_IN_FAILS"):
+        raise RuntimeError("This flow was told to fail.")
 
 
 def _record(step: str) -> None:

@@ -1,74 +1,182 @@
-"""Small drills, each with the defence that it tries and then without."""
+"""Each defence is tried with a small drill: first on the whole product, and then with that one defence taken out."""
 
 from collections import Counter
-from dataclasses import replace
+from contextlib import contextmanager
 from functools import partial
 
 import pytest
 
-from sandbox import runs
+from cdktf_prefect_ecs.spec.images import DOCKER_HUB
+from cdktf_prefect_ecs.spec.retries import HELD
+from sandbox.aws.containers import STAND_IN_TAG
+from sandbox.drills import stored
+from sandbox.drills.catalogue import DRILLS
 from sandbox.drills.drill import Drill
-from sandbox.drills.plan import FARGATE
-from sandbox.drills.scripts import DRILLS
-from sandbox.drills.setups import OURS, STOCK, Ours
+from sandbox.drills.plan import EC2, FARGATE, NAME, SPOT, TIMINGS
+from sandbox.drills.scripts import capacity, hosts, images, outages, repeats, stops
+from sandbox.drills.setups import OURS, PATIENCE, Ours
 from sandbox.processes import wait_for
 
 pytestmark = pytest.mark.heavy
 
-ONLY_AUTOMATIONS, NO_RECOVERY = Ours(controller=False), Ours(controller=False, automations=False)
+A_DAY = 86_400
 
 
-def outage(trial, *, refusals):
-    """Fargate refuses a run so many times, or until the worker gives it up."""
+def with_watch(part, **settings):
+    return partial(stored.edited, edit=lambda pool: pool["watch"][part].update(settings))
+
+
+def use_launch_type(pool):
+    request = pool["job_template"]["job_configuration"]["task_run_request"]
+    del request["capacityProviderStrategy"]
+    request["launchType"] = "EC2"
+
+
+def allow_docker_hub(pool):
+    del pool["job_template"]["variables"]["properties"]["image"]["pattern"]
+
+
+def ignore_quota(pool):
+    pool["watch"]["provider_weights"] = {}
+
+
+@contextmanager
+def without_takeover(arena, _):
+    arena.sweep()
+    with arena.sandbox.prefect() as client:
+        (takeover,) = client.read_automations_by_name(f"{NAME}: take over from the controller")
+        client.pause_automation(takeover.id)
+        try:
+            yield
+        finally:
+            client.resume_automation(takeover.id)
+
+
+@contextmanager
+def without_patience(arena, pool):
+    ecs, name = arena.ecs, f"{NAME}-{pool}-worker"
+
+    def roll_out(definition):
+        old = arena.worker(pool)
+        ecs.update_service(cluster=NAME, service=name, taskDefinition=definition)
+        tasks = partial(ecs.list_tasks, cluster=NAME, serviceName=name)
+        wait_for("the old worker to stop", lambda: old not in tasks()["taskArns"])
+
+    patient = ecs.describe_services(cluster=NAME, services=[name])["services"][0]["taskDefinition"]
+    definition = ecs.describe_task_definition(taskDefinition=patient)["taskDefinition"]
+    (container,) = definition["containerDefinitions"]
+    container["environment"] = [each for each in container["environment"] if not each["name"].startswith(PATIENCE)]
+    kept = ("family", "containerDefinitions", "cpu", "memory", "networkMode", "executionRoleArn", "taskRoleArn")
+    impatient = ecs.register_task_definition(**{key: definition[key] for key in kept})
+    roll_out(impatient["taskDefinition"]["taskDefinitionArn"])
+    try:
+        yield
+    finally:
+        roll_out(patient)
+
+
+def expect_no_hold(trial):
+    held = [run for run in trial.read_runs() if trial.have_been([run.id], "Crashed", HELD)]
+    trial.expect("no run was crashed or held on its way", lambda: not held, seconds=0)
+
+
+def small_burst(trial):
+    trial.submit((trial.deployment(1), 4))
+
+
+def second_task(trial):
+    repeats.lose_replies(trial, trial.mix(4, 15))
+
+
+def blip(trial):
+    """Fargate refuses a run five times, or until the worker gives it up."""
     trial.arena.set_faults(fargate_unavailable=True)
     (run,) = trial.submit((trial.deployment(1), 1))
 
     def is_over():
         tags = Counter(tag["value"] for request in trial.arena.sandbox.run_task_requests() for tag in request["tags"])
-        return tags[str(run)] >= refusals or trial.count("CRASHED", "PAUSED")
+        return tags[str(run)] >= 5 or trial.count("CRASHED", "PAUSED")
 
     wait_for("the refusals", is_over)
     trial.arena.set_faults()
 
 
-def small_burst(trial):
-    trial.submit((trial.deployment(1), 10))
-
-
 def tight_quota(trial):
-    # Two tasks fit beside the workers, and they outlast a worker's patience with the others.
+    # Two tasks fit beside the workers, and they outlast a worker's patience with a third.
     trial.arena.set_faults(vcpu_quotas={"FARGATE": 4})
     trial.arena.sweep()
-    trial.submit((trial.deployment(18), 2))
-    trial.tasks("RUNNING", 1)
-    runs.submit(trial.client, trial.deployment(0), 1)
+    trial.submit((trial.deployment(25), 3))
 
 
+def docker_hub_down(trial):
+    trial.arena.sandbox.publish_upstream(DOCKER_HUB, "example/flows", STAND_IN_TAG)
+    image = trial.client.read_work_pool(trial.pool).base_job_template["variables"]["properties"]["image"]
+    name = trial.arena.cli("image", images.HUB_IMAGE) if "pattern" in image else images.HUB_IMAGE
+    trial.arena.set_faults(docker_hub_down=True)
+    trial.submit((trial.deployment(1, image=name), 2))
+
+
+def controller_stays_away(trial):
+    with trial.arena.suspended():
+        trial.expect("takeover", lambda: outages.is_standby_on(trial), seconds=2 * TIMINGS.takeover_seconds)
+        trial.arena.set_faults(fargate_unavailable=True)
+        ids = trial.submit((trial.deployment(1), 1))
+        wait_for("the submission to fail", lambda: trial.have_been(ids, "Crashed"))
+        trial.arena.set_faults()
+        trial.expect("retried meanwhile", lambda: trial.count("COMPLETED"))
+
+
+def drill(capacity, script, **settings):
+    return Drill("defence", capacity, script, **settings)
+
+
+# Recovery stays in, so some defences save a run from a crash and a wait rather than from loss.
+CRASHED = "no run was crashed or held on its way"
 DEFENCES = {
-    "capacity provider strategy": (replace(DRILLS["burst-from-zero"], script=small_burst), OURS, STOCK, "lost"),
-    "image cache": (DRILLS["docker-hub-down"], OURS, STOCK, "lost"),
-    "patient worker": (Drill("blip", FARGATE, partial(outage, refusals=5)), NO_RECOVERY, STOCK, "lost"),
-    "automations": (Drill("outage", FARGATE, partial(outage, refusals=99)), ONLY_AUTOMATIONS, NO_RECOVERY, "lost"),
-    "limit that follows capacity": (Drill("quota", FARGATE, tight_quota), OURS, NO_RECOVERY, "lost"),
-    "retry after a task stop": (DRILLS["stop-events"], OURS, NO_RECOVERY, "lost"),
-    "stopping a spare task": (DRILLS["reply-lost"], OURS, NO_RECOVERY, "twice"),
-    "freeing a stuck slot": (DRILLS["worker-killed"], OURS, NO_RECOVERY, "leaked"),
-    "replacing a lost host": (DRILLS["agent-disconnected"], OURS, NO_RECOVERY, "stuck"),
+    "claim": (drill(FARGATE, second_task), stored.without_claim, "twice"),
+    "capacity provider strategy": (
+        drill(EC2, small_burst, warm_hosts=0),
+        partial(stored.edited, edit=use_launch_type),
+        "stuck",
+    ),
+    "image cache": (drill(FARGATE, docker_hub_down), partial(stored.edited, edit=allow_docker_hub), "stuck"),
+    "patient worker": (drill(FARGATE, blip, review=expect_no_hold), without_patience, CRASHED),
+    "limit that follows the quota": (
+        drill(FARGATE, tight_quota, review=expect_no_hold),
+        partial(stored.edited, edit=ignore_quota),
+        CRASHED,
+    ),
+    "retry after a task stop": (drill(SPOT, stops.spot_before_start), with_watch("retries", limit=0), "lost"),
+    "waiting out an outage": (
+        drill(FARGATE, partial(capacity.fargate_unavailable, minutes=20)),
+        with_watch("retries", outage_seconds=60),
+        "lost",
+    ),
+    "standby": (drill(FARGATE, controller_stays_away), without_takeover, "retried meanwhile"),
+    "freeing a stuck slot": (
+        drill(FARGATE, outages.worker_killed),
+        with_watch("timings", stuck_seconds=A_DAY),
+        "leaked",
+    ),
+    "replacing a lost host": (
+        drill(EC2, hosts.agent_disconnected),
+        with_watch("timings", agent_grace_seconds=A_DAY),
+        "host replaced",
+    ),
 }
 
 
-@pytest.mark.parametrize(("drill", "with_it", "without_it", "harm"), DEFENCES.values(), ids=DEFENCES)
-def test_defence_matters(arena, drill, with_it, without_it, harm):
-    defended = drill.play(arena, with_it)
+@pytest.mark.parametrize(("drill", "removal", "harm"), DEFENCES.values(), ids=DEFENCES)
+def test_defence_matters(arena, drill, removal, harm):
+    defended = drill.play(arena, OURS)
     assert defended.is_clean, defended
-    assert defended.completed == defended.runs > 0
-    exposed = drill.play(arena, without_it)
-    assert getattr(exposed, harm) > 0
-    assert not exposed.is_clean
+    assert defended.earned == defended.runs > 0
+    exposed = drill.play(arena, Ours(change=removal))
+    assert harm in exposed.unmet or vars(exposed).get(harm), exposed
 
 
 @pytest.mark.parametrize("name", ["lasting-causes", "parents-fill-pool", "child-fails-to-start", "subnet-nearly-full"])
 def test_drill_is_clean(arena, name):
     outcome = DRILLS[name].play(arena, OURS)
     assert outcome.is_clean, outcome
-    assert outcome.completed + outcome.explained == outcome.runs > 0
+    assert outcome.earned + outcome.explained == outcome.runs > 0

@@ -7,8 +7,7 @@ import pytest
 from prefect.client.schemas.actions import DeploymentUpdate
 from prefect.states import Cancelled, Cancelling, Scheduled
 
-from cdktf_prefect_ecs.spec.images import PREFECT_IMAGE
-from sandbox.drills.drill import open_trial
+from sandbox.drills.drill import finish, open_trial
 from sandbox.drills.plan import EC2, FARGATE, NAME, SPOT, TIMINGS
 from sandbox.drills.setups import OURS
 from sandbox.processes import free_port, wait_for
@@ -26,12 +25,12 @@ def wait_for_state(trial, run, name):
 
 def interrupt(trial, status, count=1):
     for task in trial.tasks(status, count):
-        trial.arena.sandbox.control("interrupt", task=task["taskArn"])
+        trial.interrupt(task)
 
 
 def test_code_pull_that_fails_on_the_network_is_retried(arena):
     with open_trial(arena, OURS, FARGATE) as trial:
-        deployment = trial.deployment(0, image=arena.cli("image", PREFECT_IMAGE), flow="keep_ledger")
+        deployment = trial.deployment(0, real=True)
         working = trial.client.read_deployment(deployment).pull_steps
         clone = {"prefect.deployments.steps.git_clone": {"repository": f"http://127.0.0.1:{free_port()}/flows.git"}}
         trial.client.update_deployment(deployment, DeploymentUpdate(pull_steps=[clone]))
@@ -41,7 +40,7 @@ def test_code_pull_that_fails_on_the_network_is_retried(arena):
         wait_for_state(trial, run, "Completed")
 
 
-def test_cancelling_a_held_run_stands_and_an_updated_automation_strands_no_other(arena):
+def test_cancelling_a_held_run_stands_and_strands_no_other(arena):
     with open_trial(arena, OURS, FARGATE) as trial:
         arena.set_faults(fargate_unavailable=True)
         cancelled, other = trial.submit((trial.deployment(1), 2))
@@ -49,12 +48,36 @@ def test_cancelling_a_held_run_stands_and_an_updated_automation_strands_no_other
             wait_for_state(trial, run, "AwaitingCapacity")
         arena.set_faults()
         trial.client.set_flow_run_state(cancelled, Cancelling())
-        # The sweep replaces a deleted automation, whose timers are gone as after an update.
-        (release,) = trial.client.read_automations_by_name(f"{NAME}: release held runs")
-        trial.client.delete_automation(release.id)
         wait_for_state(trial, other, "Completed")
         wait_for_state(trial, cancelled, "Cancelled")
-        assert list(trial.steps("began")) == [str(other)]
+        assert list(trial.steps("began")) == [other]
+
+
+def test_held_run_that_a_person_resumes_runs_once(arena):
+    with open_trial(arena, OURS, FARGATE) as trial:
+        (run,) = trial.submit((trial.deployment(0, real=True, raises=True), 1))
+        trial.interrupt_before_start(1)
+        wait_for_state(trial, run, "AwaitingRestart")
+        trial.client.resume_flow_run(run)
+        wait_for_state(trial, run, "Failed")
+        assert trial.steps("began") == {run: 1}
+
+
+def test_start_that_an_efs_reset_fails_is_retried(arena):
+    with open_trial(arena, OURS, FARGATE) as trial:
+        arena.set_faults(efs_resets=1)
+        (run,) = trial.submit((trial.deployment(0), 1))
+        wait_for_state(trial, run, "Completed")
+        assert trial.have_been([run], "InfrastructureRetry")
+
+
+def test_run_whose_task_is_not_yet_visible_is_left_to_it(arena):
+    with open_trial(arena, OURS, FARGATE) as trial:
+        # ECS allows itself five minutes.
+        arena.set_faults(invisible_seconds=30)
+        (run,) = trial.submit((trial.deployment(35), 1))
+        wait_for_state(trial, run, "Completed")
+        assert not trial.have_been([run], "Crashed", "AwaitingRestart")
 
 
 @pytest.mark.parametrize("seconds", [0, 12], ids=["after it completed", "while it runs"])
@@ -63,8 +86,8 @@ def test_release_that_prefect_repeats_does_not_run_the_flow_again(arena, seconds
         (run,) = trial.submit((trial.deployment(seconds), 1))
         wait_for_state(trial, run, "Running" if seconds else "Completed")
         trial.client.set_flow_run_state(run, Scheduled(name="InfrastructureRetry"))
-        outcome = trial.finish("repeated release")
-        assert (outcome.completed, outcome.twice) == (1, 0)
+        outcome = finish(trial, "repeated release")
+        assert (outcome.earned, outcome.twice) == (1, 0)
 
 
 def test_run_whose_lease_lapsed_while_it_started_is_retried(arena):
@@ -96,12 +119,12 @@ def test_started_flow_is_not_rerun_without_opting_in_and_its_stop_is_archived(ar
 
 def test_real_flow_that_opted_in_is_rerun_without_ever_looking_final(arena):
     with open_trial(arena, OURS, SPOT) as trial:
-        (run,) = trial.submit((trial.deployment(6, image=arena.cli("image", PREFECT_IMAGE), flow="keep_ledger"), 1))
+        (run,) = trial.submit((trial.deployment(6, real=True), 1))
         wait_for("the flow to begin", lambda: trial.steps("began"))
         interrupt(trial, "RUNNING")
         wait_for_state(trial, run, "Completed")
         assert [state.name for state in trial.client.read_flow_run_states(run) if state.is_final()] == ["Completed"]
-        assert (trial.steps("began")[str(run)], trial.steps("finished")[str(run)]) == (2, 1)
+        assert (trial.steps("began")[run], trial.steps("finished")[run]) == (2, 1)
 
 
 def test_brief_disconnect_lowers_the_limit_and_spares_even_a_draining_host(arena):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from sandbox.drills.scripts import DRILLS
+from sandbox.drills.catalogue import DRILLS
 from sandbox.drills.setups import OURS
 from tests import iam, role_calls
 from tests.helpers import NAME

@@ -35,6 +35,7 @@ def now():
 
 
 def test_run_and_task_are_diagnosed_and_what_a_fixed_cause_crashed_is_rerun(arena, tool):
+    arena.reset(EC2)
     with open_trial(arena, OURS, FARGATE) as trial:
         since, client = now(), trial.client
         image = {"repositoryName": arena.repository.partition("/")[2], "imageIds": [{"imageTag": STAND_IN_TAG}]}
@@ -70,7 +71,8 @@ def test_run_and_task_are_diagnosed_and_what_a_fixed_cause_crashed_is_rerun(aren
         assert trial.count("CRASHED") == 5
         assert "Scheduled 3 of 3." in tool("retry", "--since", since, "--cause", "image.*", input="y\n").output
         wait_for("the reruns", lambda: trial.count("COMPLETED") == 3)
-        assert [trial.steps("began")[str(run)] for run in missing] == [1, 1, 1]
+        assert [trial.steps("began")[run] for run in missing] == [1, 1, 1]
+    arena.reset(EC2)
 
 
 def test_retry_stays_within_a_limit_that_cancels_and_needs_to_see_the_tasks(arena, tool):
@@ -120,8 +122,7 @@ def test_refused_submission_is_found_in_the_worker_s_log_without_prefect(arena, 
         wait_for("the run to be held", lambda: trial.count("PAUSED"))
         arena.set_faults()
         # The model ships a container's log when it ends.
-        (worker,) = arena.ecs.list_tasks(cluster=NAME, serviceName=f"{NAME}-{FARGATE}-worker")["taskArns"]
-        arena.sandbox.control("kill", task=worker)
+        arena.sandbox.control("kill", task=arena.worker(FARGATE))
 
         def explained():
             report = diagnosis(tool, "--cluster", NAME, "--since", since, prefect_url="")

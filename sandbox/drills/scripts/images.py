@@ -1,0 +1,35 @@
+"""Images cannot be pulled."""
+
+import time
+
+from cdktf_prefect_ecs.spec.images import DOCKER_HUB
+from cdktf_prefect_ecs.spec.retries import HELD_AFTER_STOP
+from sandbox import runs
+from sandbox.aws.containers import STAND_IN_TAG
+from sandbox.drills.trial import Trial
+
+HUB_IMAGE = f"example/flows:{STAND_IN_TAG}"
+
+
+def docker_hub(trial: Trial) -> None:
+    trial.arena.sandbox.publish_upstream(DOCKER_HUB, "example/flows", STAND_IN_TAG)
+    # Our pools refuse the plain name, and say to do this.
+    image = trial.arena.cli("image", HUB_IMAGE) if trial.is_ours else HUB_IMAGE
+    trial.case = "pull limit"
+    trial.arena.set_faults(docker_hub_pulls=0)
+    runs.wait_until_final(trial.client, trial.submit((trial.deployment(1, image=image), 6)))
+    trial.case = "down"
+    trial.arena.set_faults(docker_hub_down=True)
+    trial.submit((trial.deployment(1, image=image), 6))
+
+
+def registry_down(trial: Trial, seconds: float = 35) -> None:
+    batches = trial.mix(8, 1)
+    trial.arena.set_faults(registry_down=True)
+    ids = trial.submit(*batches)
+    time.sleep(seconds)
+    if trial.is_ours:
+        trial.expect("outage reported", lambda: trial.arena.figures[trial.pool]["OutageSeconds"], seconds=0)
+        spent = sum(state.name == HELD_AFTER_STOP for id in ids for state in trial.history(id))
+        trial.notes.append(f"{spent} retries were spent")
+    trial.arena.set_faults()

@@ -1,0 +1,52 @@
+"""Changes what the controller has stored of a pool. A change to the pool alone would be repaired by the next sweep."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from copy import deepcopy
+
+from cdktf_prefect_ecs.controller.store import Store
+from cdktf_prefect_ecs.spec.requests import key_of
+from sandbox.aws.backend import Json
+from sandbox.drills.arena import Arena
+from sandbox.drills.plan import NAME, TIMINGS
+from sandbox.processes import wait_for
+
+
+@contextmanager
+def edited(arena: Arena, pool: str, *, edit: Callable[[Json], object]) -> Iterator[None]:
+    store, key = Store(arena.sandbox.aws("dynamodb"), NAME), key_of("pool", pool)
+
+    def install(request: Json) -> None:
+        with store.lock(key, until=time.time() + 120):
+            record = store.load(key)
+            record.request = request
+            store.save(record)
+        with arena.sandbox.prefect() as client:
+
+            def is_applied() -> bool:
+                arena.sweep()
+                return bool(client.read_work_pool(pool).base_job_template == request["subject"]["job_template"])
+
+            wait_for("the pool to follow its record", is_applied)
+        # The worker reads its template with each heartbeat.
+        time.sleep(3 * TIMINGS.worker_poll_seconds + 2)
+
+    original = store.load(key).request or {}
+    changed = deepcopy(original)
+    edit(changed["subject"])
+    try:
+        install(changed)
+        yield
+    finally:
+        arena.set_faults()
+        install(original)
+
+
+def without_claim(arena: Arena, pool: str) -> AbstractContextManager[None]:
+    def unwrap(subject: Json) -> None:
+        configuration = subject["job_template"]["job_configuration"]
+        (override,) = configuration["task_run_request"]["overrides"]["containerOverrides"]
+        configuration["command"] = override["command"] = "{{ command }}"
+
+    return edited(arena, pool, edit=unwrap)

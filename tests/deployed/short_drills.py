@@ -1,0 +1,27 @@
+"""Two drills that are short enough for every test run. They play on a deployment that is already there."""
+
+from sandbox.drills.arena import Arena
+from sandbox.drills.drill import Drill
+from sandbox.drills.scripts import repeats
+from sandbox.drills.setups import OURS
+from stacks.production import POOLS
+
+
+def stop_before_start(trial):
+    trial.submit((trial.deployment(0, real=True, raises=True), 1), (trial.deployment(0), 1))
+    trial.interrupt_before_start(2)
+
+
+def reply_lost(trial):
+    # One second task comes after its flow has ended, and the other while it runs.
+    repeats.lose_replies(trial, [(trial.deployment(0, real=True, raises=True), 1), (trial.deployment(25), 1)])
+
+
+SHORT_DRILLS = {"stop-before-start": stop_before_start, "reply-lost": reply_lost}
+
+
+def play(name, sandbox, project):
+    """The outcome, and how many tasks ECS was asked for."""
+    before = len(sandbox.run_task_requests())
+    outcome = Drill(name, "standard", SHORT_DRILLS[name]).play(Arena(sandbox, project, POOLS), OURS)
+    return outcome, len(sandbox.run_task_requests()) - before
