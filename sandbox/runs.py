@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from uuid import UUID
 
 from prefect.client.orchestration import SyncPrefectClient
@@ -20,6 +21,7 @@ def create_deployment(
     *,
     queue: str | None = None,
     flow: str = "sum_of_squares",
+    file: Path = ROOT / "sandbox" / "image" / "flows.py",
     **job_variables: object,
 ) -> UUID:
     return client.create_deployment(
@@ -27,10 +29,8 @@ def create_deployment(
         name,
         work_pool_name=pool,
         work_queue_name=queue,
-        entrypoint=f"flows.py:{flow}",
-        pull_steps=[
-            {"prefect.deployments.steps.set_working_directory": {"directory": str(ROOT / "sandbox" / "image")}}
-        ],
+        entrypoint=f"{file.name}:{flow}",
+        pull_steps=[{"prefect.deployments.steps.set_working_directory": {"directory": str(file.parent)}}],
         job_variables=job_variables,
     )
 
@@ -55,6 +55,11 @@ def read_runs(client: SyncPrefectClient, ids: Sequence[UUID]) -> list[FlowRun]:
 
 def is_final(run: FlowRun) -> bool:
     return run.state is not None and run.state.is_final()
+
+
+def has_ended(run: FlowRun) -> bool:
+    """Prefect counts a plain Crashed as final, but the controller is about to retry it, or to name its cause."""
+    return is_final(run) and run.state_name != "Crashed"
 
 
 def wait_until_final(client: SyncPrefectClient, ids: Sequence[UUID], *, seconds: float = 180) -> list[FlowRun]:
