@@ -1,23 +1,40 @@
 """`make demo`: one deploy, then a burst of flow runs."""
 
+import os
 import re
 import shlex
 import signal
+import stat
 import time
 from collections import Counter
 from pathlib import Path
 from uuid import UUID
 
 from prefect.client.orchestration import SyncPrefectClient
+from prefect.client.schemas.objects import FlowRun
 
 from sandbox import runs
 from sandbox.aws.containers import STAND_IN_TAG
-from sandbox.local import Sandbox
+from sandbox.local import TOOLS, Sandbox
 from sandbox.project import Project
 
 _NAME = "production-etl"
 _BURST = {"cpu-heavy": 30, "standard": 10}
 _PATIENCE_SECONDS = 300
+_COLUMNS = ("waiting in Prefect", "starting in ECS", "running", "to be retried", "completed", "lost", "EC2 instances")
+
+
+def column_of(run: FlowRun) -> str:
+    kind = run.state_type.value if run.state_type else "SCHEDULED"
+    if runs.has_ended(run):
+        return "completed" if kind == "COMPLETED" else "lost"
+    under_way = {"SCHEDULED": "waiting in Prefect", "PENDING": "starting in ECS", "RUNNING": "running"}
+    return under_way.get(kind, "to be retried")
+
+
+def _can_run_postgres() -> bool:
+    """Under root it runs as another user, who must be able to reach its programs."""
+    return os.geteuid() != 0 or all(folder.stat().st_mode & stat.S_IXOTH for folder in (TOOLS, *TOOLS.parents))
 
 
 class Demo:
@@ -27,7 +44,9 @@ class Demo:
 
     def run(self, *, keep: bool) -> bool:
         self._say("Starting the sandbox: a local AWS, and a Prefect server with authentication on.")
-        with Sandbox(self._folder) as sandbox:
+        # On SQLite, creating a run collides with the write of the last run's event. The server answers 503, and
+        # the client waits two seconds.
+        with Sandbox(self._folder, postgres=_can_run_postgres()) as sandbox:
             project = Project(sandbox)
             self._deploy(project)
             with sandbox.prefect() as client:
@@ -79,17 +98,13 @@ class Demo:
 
     def _watch(self, sandbox: Sandbox, client: SyncPrefectClient, ids: list[UUID]) -> None:
         ecs, give_up = sandbox.aws("ecs"), time.monotonic() + _PATIENCE_SECONDS
-        self._say("  waiting in Prefect   starting in ECS   running   completed   lost   EC2 instances")
+        self._say(f"  {'   '.join(_COLUMNS)}")
         while True:
             current = runs.read_runs(client, ids)
-            count = Counter(run.state_type.value for run in current if run.state_type)
-            lost = sum(map(runs.is_final, current)) - count["COMPLETED"]
-            hosts = len(ecs.list_container_instances(cluster=_NAME)["containerInstanceArns"])
-            self._say(
-                f"  {count['SCHEDULED']:18} {count['PENDING']:17} {count['RUNNING']:9} {count['COMPLETED']:11} "
-                f"{lost:6} {hosts:15}"
-            )
-            if all(map(runs.is_final, current)) or time.monotonic() > give_up:
+            count = Counter(map(column_of, current))
+            count["EC2 instances"] = len(ecs.list_container_instances(cluster=_NAME)["containerInstanceArns"])
+            self._say("  " + "   ".join(f"{count[column]:{len(column)}}" for column in _COLUMNS))
+            if all(map(runs.has_ended, current)) or time.monotonic() > give_up:
                 return
             time.sleep(4)
 
