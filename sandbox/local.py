@@ -25,7 +25,15 @@ DOCKER_HUB_LOGIN = "sandbox:sandbox-token"
 class Sandbox:
     """Everything listens on loopback, and gets an environment with none of the user's credentials in it."""
 
-    def __init__(self, folder: Path, *, auth_string: str | None = AUTH_STRING, postgres: bool = False) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        *,
+        auth_string: str | None = AUTH_STRING,
+        postgres: bool = False,
+        prefect_program: Path = SANDBOX_BIN / "prefect",
+    ) -> None:
+        self._prefect_program = prefect_program
         self._wants_postgres, self._database = postgres, ExitStack()
         self._database_settings: dict[str, str] = {}
         self.folder = folder
@@ -129,7 +137,7 @@ class Sandbox:
     def _start_prefect(self) -> None:
         self._start(
             "prefect",
-            [SANDBOX_BIN / "prefect", "server", "start", "--host", "127.0.0.1", "--port", str(self._prefect_port)],
+            [self._prefect_program, "server", "start", "--host", "127.0.0.1", "--port", str(self._prefect_port)],
             f"{self.prefect_url}/health",
             PREFECT_HOME=str(self.folder / "prefect"),
             PREFECT_API_URL=self.prefect_url,

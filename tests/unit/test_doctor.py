@@ -1,8 +1,14 @@
+import json
 from dataclasses import replace
+from types import SimpleNamespace
+from uuid import uuid4
 
+import httpx
 import pytest
+from prefect.client.orchestration import SyncPrefectClient
 
-from cdktf_prefect_ecs import Ec2, FargateSpot, Pool, TaskSize
+from cdktf_prefect_ecs import Ec2, FargateSpot, Pool, Retries, TaskSize
+from cdktf_prefect_ecs.doctor import canary, flows, versions
 from cdktf_prefect_ecs.doctor.vpc import Vpc
 from cdktf_prefect_ecs.spec.quotas import vcpus_at_full_load
 
@@ -98,3 +104,108 @@ def test_blocked_path_names_its_obstacle(service, change, obstacle):
 )
 def test_pool_draws_on_the_quotas_of_its_capacity_and_its_worker(pool, vcpus):
     assert vcpus_at_full_load(pool) == vcpus
+
+
+def design_of(*, server="3.9.8", url="https://prefect.example.com/api", image="flows:1", rerun=False, **job_variables):
+    pool = SimpleNamespace(name="etl", image=image, watch=SimpleNamespace(retries=Retries(rerun_interrupted=rerun)))
+    return SimpleNamespace(
+        prefect=SimpleNamespace(api_url=url, api_version=lambda: server),
+        pools=[pool],
+        workers={},
+        deployments=[(pool, SimpleNamespace(name="nightly", job_variables=job_variables))],
+    )
+
+
+def complaints(results):
+    return [f"{each.status}: {each.message}" for each in results if each.status != "ok"]
+
+
+@pytest.mark.parametrize(
+    ("design", "is_too_old"),
+    [
+        (design_of(server="3.6.29"), True),
+        (design_of(server="3.7.0"), False),
+        (design_of(server="3.10.0.dev3"), False),
+        (design_of(server="0.8.4", url="https://api.prefect.cloud/api/accounts/1/workspaces/2"), False),
+    ],
+)
+def test_server_older_than_the_oldest_supported_is_a_warning(design, is_too_old):
+    found = complaints(versions.server(design))
+    assert [each.startswith("warning: The server runs Prefect 3.6.29") for each in found] == [True] * is_too_old
+
+
+@pytest.mark.parametrize(
+    ("image", "rerun", "complaint"),
+    [
+        ("prefecthq/prefect:3.6.29-python3.12", False, "warning: pool etl runs Prefect 3.6.29, and the oldest"),
+        ("prefecthq/prefect-aws:0.7.0-python3.12-prefect3.4.1", False, "warning: pool etl runs Prefect 3.4.1, and"),
+        ("prefecthq/prefect:3.8.0-python3.12", True, "warning: pool etl runs Prefect 3.8.0, and Retries(rerun"),
+        ("prefecthq/prefect:3.10.0-python3.12", False, "warning: pool etl runs Prefect 3.10.0, against 3.9.8"),
+        ("prefecthq/prefect:2-latest", False, "fault: pool etl runs Prefect 2,"),
+        ("prefecthq/prefect:3.7.0-python3.12", False, None),
+        ("prefecthq/prefect:3.8-python3.12", True, None),
+        ("prefecthq/prefect:3-latest", True, None),
+        ("team/flows:1.2.3", False, None),
+    ],
+)
+def test_version_in_an_image_tag_is_judged_as_far_as_it_is_given(image, rerun, complaint):
+    found = complaints(versions.images(design_of(image=image, rerun=rerun)))
+    assert [each[: len(complaint or "")] for each in found] == ([complaint] if complaint else [])
+
+
+ON_SIGTERM = "PREFECT_FLOW_RUN_EXECUTE_SIGTERM_BEHAVIOR"
+
+
+@pytest.mark.parametrize(
+    ("job_variables", "warnings"),
+    [
+        ({"env": {ON_SIGTERM: "Reschedule"}}, 1),
+        ({f"env.{ON_SIGTERM}": "reschedule"}, 1),
+        ({"env": {ON_SIGTERM: "relinquish"}}, 0),
+        ({"env": None}, 0),
+        ({"env": "{{ prefect.variables.env }}"}, 0),
+    ],
+)
+def test_deployment_that_reschedules_on_sigterm_is_pointed_to_the_pools_reruns(job_variables, warnings):
+    found = [each for each in flows.sigterm_behaviour(design_of(**job_variables)) if each.status == "warning"]
+    assert ["Retries(rerun_interrupted=True)" in each.fix for each in found] == [True] * warnings
+
+
+def canary_against(*, repeat=409, is_claimed=True, version="3.9.8"):
+    """An API that completes the canary's run at once, and answers a repeated input with the status `repeat`."""
+    id, keys, time = str(uuid4()), set(), "2030-01-01T00:00:00Z"
+    state = {"type": "COMPLETED", "name": "Completed", "message": version, "timestamp": time}
+    run = {"id": id, "flow_id": id, "name": "run", "created": time, "start_time": time, "state": state}
+
+    def answer(request):
+        path = request.url.path
+        if path.endswith("/csrf-token"):
+            return httpx.Response(404)
+        if path.endswith("/input"):
+            key = json.loads(request.content)["key"]
+            status = repeat if key in keys else 201
+            keys.add(key)
+            return httpx.Response(status)
+        if path.endswith("/input/filter"):
+            return httpx.Response(200, json=[{"flow_run_id": id, "key": "claim-1-0", "value": "{}"}] * is_claimed)
+        return httpx.Response(200, json={"id": id, "name": "etl", "type": "ecs", "default_queue_id": id} | run)
+
+    design = design_of()
+    settings = {"transport": httpx.MockTransport(answer), "trust_env": False}
+    with SyncPrefectClient("http://127.0.0.1/api", httpx_settings=settings) as design.prefect:
+        return complaints(canary.canaries(design, seconds=0))
+
+
+@pytest.mark.parametrize(
+    ("api", "complaint"),
+    [
+        ({}, None),
+        ({"repeat": 201}, "fault: Given a flow run input twice, Prefect accepted it"),
+        ({"repeat": 400}, "fault: Given a flow run input twice, Prefect answered HTTP 400"),
+        ({"is_claimed": False}, "fault: The run in pool etl started without a claim"),
+        ({"version": "3.6.2"}, "warning: The image of pool etl runs Prefect 3.6.2"),
+    ],
+)
+def test_canary_checks_what_claims_rest_on_and_the_images_version(monkeypatch, api, complaint):
+    monkeypatch.setattr(canary, "_POLL_SECONDS", 0)
+    assert [each[: len(complaint or "")] for each in canary_against(**api)] == ([complaint] if complaint else [])

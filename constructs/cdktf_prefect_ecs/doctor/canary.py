@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from uuid import UUID
 
+import httpx
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.objects import FlowRun
 from prefect.exceptions import ObjectNotFound
@@ -14,17 +15,27 @@ from prefect.states import Cancelled, Cancelling
 
 from cdktf_prefect_ecs.doctor.design import DeployedPool, Design
 from cdktf_prefect_ecs.doctor.results import Result, fault
+from cdktf_prefect_ecs.doctor.versions import too_old_for_flows
+from cdktf_prefect_ecs.spec.versions import Version
 
 FLOW = "prefect-ecs-canary"
 _POLL_SECONDS = 2
-_SOURCE = f"from prefect import flow\n\n@flow(name={FLOW!r})\ndef canary():\n    pass\n"
+_CLAIM_PREFIX, _TRIAL_KEY = "claim-", "canary"
+_SOURCE = f"""\
+import prefect
+from prefect.states import Completed
+
+@prefect.flow(name={FLOW!r})
+def canary():
+    return Completed(message=prefect.__version__)
+"""
 _WRITER = (
     "import pathlib, tempfile; folder = tempfile.mkdtemp(); "
     f"pathlib.Path(folder, 'canary.py').write_text({_SOURCE!r}); print(folder)"
 )
 # The flow is written by a pull step, so it runs in any image that has Prefect.
 _PULL_STEPS: list[dict[str, object]] = [
-    {"prefect.deployments.steps.run_shell_script": {"id": "write", "script": shlex.join(["python", "-c", _WRITER])}},
+    {"prefect.deployments.steps.run_shell_script": {"id": "write", "script": shlex.join(["python3", "-c", _WRITER])}},
     {"prefect.deployments.steps.set_working_directory": {"directory": "{{ write.stdout }}"}},
 ]
 
@@ -32,22 +43,25 @@ _PULL_STEPS: list[dict[str, object]] = [
 def canaries(design: Design, seconds: float) -> Iterator[Result]:
     client, give_up = design.prefect, time.monotonic() + seconds
     with ExitStack() as afterwards:
-        waiting: dict[str, UUID] = {}
+        waiting: dict[UUID, DeployedPool] = {}
         for pool in design.pools:
             try:
                 if client.read_work_pool(pool.name).is_paused:
                     yield fault(f"Pool {pool.name} is paused, so no run was sent.", "Resume it.")
                 else:
-                    waiting[pool.name] = _send(client, pool, afterwards)
+                    waiting[_send(client, pool, afterwards)] = pool
             except ObjectNotFound:
                 yield fault(f"Pool {pool.name} does not exist, so no run was sent.", "Run `cdktf deploy`.")
+        if waiting:
+            yield _repeated_input(client, next(iter(waiting)))
         while waiting:
             time.sleep(_POLL_SECONDS)
-            for name, id in list(waiting.items()):
+            for id, pool in list(waiting.items()):
                 run = client.read_flow_run(id)
                 if _has_ended(run) or time.monotonic() > give_up:
-                    del waiting[name]
-                    yield _result(name, run)
+                    del waiting[id]
+                    yield _result(pool.name, run)
+                    yield from _lessons(client, pool, run)
 
 
 def _send(client: SyncPrefectClient, pool: DeployedPool, afterwards: ExitStack) -> UUID:
@@ -62,6 +76,35 @@ def _send(client: SyncPrefectClient, pool: DeployedPool, afterwards: ExitStack) 
     run = client.create_flow_run_from_deployment(deployment).id
     afterwards.callback(_cancel, client, run)
     return run
+
+
+def _repeated_input(client: SyncPrefectClient, run: UUID) -> Result:
+    """A claim is a flow run input, and keeps a second task out only if Prefect refuses to create a key twice."""
+    client.create_flow_run_input(run, _TRIAL_KEY, '"first"')
+    try:
+        client.create_flow_run_input(run, _TRIAL_KEY, '"second"')
+        answer = "accepted it"
+    except httpx.HTTPStatusError as error:
+        if error.response.status_code == httpx.codes.CONFLICT:
+            return Result("ok", "Prefect refuses a repeated flow run input with HTTP 409, as claims need.")
+        answer = f"answered HTTP {error.response.status_code}"
+    return fault(
+        f"Given a flow run input twice, Prefect {answer}, where claims need HTTP 409. A flow could run twice.",
+        "Check that no proxy changes the API's replies. If none does, report this to cdktf-prefect-ecs.",
+    )
+
+
+def _lessons(client: SyncPrefectClient, pool: DeployedPool, run: FlowRun) -> Iterator[Result]:
+    """What a completed run shows of its task."""
+    if not (run.state and run.state.is_completed()):
+        return
+    if not client.filter_flow_run_input(run.id, key_prefix=_CLAIM_PREFIX, limit=1, exclude_keys=set()):
+        yield fault(
+            f"The run in pool {pool.name} started without a claim, so a second task could have run it too.",
+            "Run `cdktf deploy`, and check that the image's ENTRYPOINT runs the command that it is given.",
+        )
+    if version := Version.parse(run.state.message or ""):
+        yield from too_old_for_flows(f"The image of pool {pool.name}", version, pool.watch.retries)
 
 
 def _has_ended(run: FlowRun) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from cdktf_prefect_ecs.diagnosis.access import FAILED_READS, code_of, prefect_errors, why_unread
-from cdktf_prefect_ecs.doctor import account, compute, drift, flows, images
+from cdktf_prefect_ecs.doctor import account, compute, drift, flows, images, versions
 from cdktf_prefect_ecs.doctor.adoption import adoptions
 from cdktf_prefect_ecs.doctor.canary import canaries
 from cdktf_prefect_ecs.doctor.design import Design
@@ -13,7 +13,11 @@ from cdktf_prefect_ecs.doctor.routes import routes
 Check = Callable[[Design], Iterator[Result]]
 
 _ALWAYS: dict[str, Check] = {"vCPU quotas": account.quotas, "Service-linked roles": account.service_roles}
-_BEFORE: dict[str, Check] = {"Prefect": drift.pool_names, "Cache logins": images.cache_logins}
+_BEFORE: dict[str, Check] = {
+    "Prefect": drift.pool_names,
+    "Prefect server": versions.server,
+    "Cache logins": images.cache_logins,
+}
 _AFTER: dict[str, Check] = {
     "Addresses": account.addresses,
     "Routes": routes,
@@ -31,10 +35,12 @@ _AFTER: dict[str, Check] = {
     "Automations and limits": drift.automations_and_limits,
     "Queues": drift.stray_queues,
     "Job variables": flows.job_variables,
+    "SIGTERM behaviour": flows.sigterm_behaviour,
     "Deployments' images": images.deployment_images,
     "Grace periods": flows.grace_periods,
     "Your automations": flows.crash_automations,
-    "Prefect versions": images.versions,
+    "Prefect server": versions.server,
+    "Prefect versions": versions.images,
 }
 
 

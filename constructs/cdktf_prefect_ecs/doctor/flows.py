@@ -17,6 +17,7 @@ from cdktf_prefect_ecs.spec.retries import ENDINGS, SUBMISSION_CRASHES
 _DEFAULT_GRACE_SECONDS = 300
 # Allowances, not measurements: for a task's network, image and code, and for ECS to add a host.
 _TASK_START_SECONDS, _HOST_START_SECONDS = 120, 180
+_ON_SIGTERM = "PREFECT_FLOW_RUN_EXECUTE_SIGTERM_BEHAVIOR"
 _CRASHED = "prefect.flow-run.Crashed"
 _RETRIED_CRASHES = [
     {
@@ -55,6 +56,22 @@ def job_variables(design: Design) -> Iterator[Result]:
                 "Correct its job variables, or move it to a pool with a larger task.",
             )
     yield ok("Each deployment fits its pool.", checked=len(design.deployments))
+
+
+def sigterm_behaviour(design: Design) -> Iterator[Result]:
+    for pool, deployment in design.deployments:
+        variables = deployment.job_variables
+        env = variables["env"] if isinstance(variables.get("env"), dict) else {}
+        # Prefect takes a dotted name as a key of `env`, and the value in any case.
+        if str(variables.get(f"env.{_ON_SIGTERM}", env.get(_ON_SIGTERM))).lower() == "reschedule":
+            has_reruns = pool.watch.retries.rerun_interrupted
+            yield warning(
+                f"Deployment {deployment.name} sets {_ON_SIGTERM} to reschedule, which could run its flow twice. "
+                "Its tasks use relinquish instead.",
+                "Remove the variable."
+                + ("" if has_reruns else f" For reruns, give pool {pool.name} Retries(rerun_interrupted=True)."),
+            )
+    yield ok("No deployment reschedules its own runs.", checked=len(design.deployments))
 
 
 def grace_periods(design: Design) -> Iterator[Result]:

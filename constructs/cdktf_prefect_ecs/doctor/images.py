@@ -14,12 +14,10 @@ from cdktf_prefect_ecs.doctor.results import REDEPLOY, Result, fault, ok, warnin
 from cdktf_prefect_ecs.errors import ConfigurationError
 from cdktf_prefect_ecs.spec.images import DOCKER_HUB, Image
 from cdktf_prefect_ecs.spec.names import cache_prefix
-from cdktf_prefect_ecs.spec.prefect_api import CLOUD_HOST
 from cdktf_prefect_ecs.spec.registry import CACHE_NAMES
 
 # A tag that names a whole version, a date or a commit is left alone by convention.
 _FIXED_TAG = re.compile(r"\d+\.\d+\.\d+|\d{8}|\d{4}-\d\d-\d\d|(?=[a-f]*\d)[0-9a-f]{7,}")
-_PREFECT_VERSION = re.compile(r"(?:-prefect|prefecthq/prefect(?:-client)?:)(\d+)(?:\.(\d+))?")
 _ABSENT = ("ImageNotFoundException", "RepositoryNotFoundException")
 
 
@@ -67,28 +65,10 @@ def deployment_images(design: Design) -> Iterator[Result]:
     for image, users in (_own_images(design) | images).items():
         if _is_cached(design, image) and not (image.digest or _FIXED_TAG.search(image.tag or "")):
             yield warning(
-                f"{_users(users)} uses the moving tag {image.tag!r} behind the cache, where it can be a day old.",
+                f"{named_users(users)} uses the moving tag {image.tag!r} behind the cache, where it can be a day old.",
                 "Use a tag that names one build, or add the image's digest.",
             )
     yield from _stored(design, images)
-
-
-def versions(design: Design) -> Iterator[Result]:
-    images = {str(image): users for image, users in _own_images(design).items()}
-    for _, deployment in design.deployments:
-        images.setdefault(str(deployment.job_variables.get("image")), []).append(f"deployment {deployment.name}")
-    tagged = {image: (int(m[1]), int(m[2] or 0)) for image in images if (m := _PREFECT_VERSION.search(image))}
-    # Prefect Cloud serves every client of version 3.
-    is_cloud = CLOUD_HOST in design.pools[0].connection.url
-    server = "Prefect Cloud" if is_cloud else design.prefect.api_version()
-    newest = (3, 10**6) if is_cloud else tuple(map(int, re.findall(r"\d+", server)[:2]))
-    for image, version in tagged.items():
-        if version[0] != newest[0] or version > newest:
-            yield (fault if version[0] != newest[0] else warning)(
-                f"{_users(images[image])} runs Prefect {version[0]}.{version[1]}, against {server}.",
-                "Keep clients on the server's major version, and upgrade the server first.",
-            )
-    yield ok(f"Each image whose tag names a version is in step with {server}.", checked=len(tagged))
 
 
 def _stored(design: Design, images: dict[Image, list[str]]) -> Iterator[Result]:
@@ -103,11 +83,13 @@ def _stored(design: Design, images: dict[Image, list[str]]) -> Iterator[Result]:
                 yield Result("unchecked", f"{image}: {why_unread(error)}")
             elif _is_cached(design, image):
                 yield warning(
-                    f"{image}, for {_users(images[image])}, is not in the cache, so a run must make its first pull.",
+                    f"{image}, for {named_users(images[image])}, is not in the cache, so a run must pull it first.",
                     "Run `prefect-ecs image NAME` with its public name.",
                 )
             else:
-                yield fault(f"{image}, for {_users(images[image])}, does not exist.", "Push it, or correct the name.")
+                yield fault(
+                    f"{image}, for {named_users(images[image])}, does not exist.", "Push it, or correct the name."
+                )
     yield ok("Each image in ECR is stored there.", checked=len(in_ecr))
 
 
@@ -129,5 +111,5 @@ def _is_cached(design: Design, image: Image) -> bool:
     return bool(image.ecr_repository_arn) and image.path.startswith(tuple(f"{p}/" for p in _cache_prefixes(design)))
 
 
-def _users(users: list[str]) -> str:
+def named_users(users: list[str]) -> str:
     return users[0] + (f" and {len(users) - 1} more" if len(users) > 1 else "")

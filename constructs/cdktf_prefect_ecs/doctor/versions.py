@@ -1,0 +1,71 @@
+"""Checks of the versions of Prefect on the server and in images."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+
+from cdktf_prefect_ecs.doctor.design import Design
+from cdktf_prefect_ecs.doctor.images import named_users
+from cdktf_prefect_ecs.doctor.results import Result, fault, ok, warning
+from cdktf_prefect_ecs.spec.prefect_api import CLOUD_HOST
+from cdktf_prefect_ecs.spec.retries import Retries
+from cdktf_prefect_ecs.spec.versions import OLDEST_IMAGE, OLDEST_IMAGE_TO_RERUN, OLDEST_SERVER, Version
+
+_IN_A_TAG = re.compile(r"(?:-prefect|prefecthq/prefect(?:-client)?:)(\d[\d.]*)")
+
+
+def server(design: Design) -> Iterator[Result]:
+    version = _server_version(design)
+    if version and version.is_before(OLDEST_SERVER):
+        yield warning(
+            f"The server runs Prefect {version}, and the oldest supported is {OLDEST_SERVER}. "
+            "Runs that fail to start may not be retried.",
+            "Upgrade the server.",
+        )
+    yield ok(f"Prefect {version or 'Cloud'} is supported.")
+
+
+def images(design: Design) -> Iterator[Result]:
+    # A worker runs no flow, so it has no retries.
+    named: list[tuple[object, str, Retries | None]] = [
+        *((pool.image, f"pool {pool.name}", pool.watch.retries) for pool in design.pools),
+        *((container["image"], f"the worker of {pool}", None) for pool, (_, container) in design.workers.items()),
+        *((d.job_variables.get("image"), f"deployment {d.name}", pool.watch.retries) for pool, d in design.deployments),
+    ]
+    users: dict[tuple[Version, Retries | None], list[str]] = defaultdict(list)
+    for image, user, retries in named:
+        if (found := _IN_A_TAG.search(str(image))) and (version := Version.parse(found[1])):
+            users[version, retries].append(user)
+    on_server = _server_version(design)
+    for (version, retries), names in users.items():
+        who = named_users(names)
+        if version.major != OLDEST_SERVER.major:
+            yield fault(
+                f"{who} runs Prefect {version}, against Prefect {on_server or 'Cloud'}.",
+                "Keep clients on the server's major version.",
+            )
+            continue
+        if retries:
+            yield from too_old_for_flows(who, version, retries)
+        if on_server and Version(on_server.major, on_server.minor).is_before(version):
+            yield warning(f"{who} runs Prefect {version}, against {on_server}.", "Upgrade the server first.")
+    yield ok("Each image whose tag names a version is supported.", checked=sum(map(len, users.values())))
+
+
+def too_old_for_flows(who: str, version: Version, retries: Retries) -> Iterator[Result]:
+    oldest = OLDEST_IMAGE_TO_RERUN if retries.rerun_interrupted else OLDEST_IMAGE
+    if version.is_before(oldest):
+        why = (
+            "Retries(rerun_interrupted=True) needs {}. An interrupted run may not be rerun."
+            if retries.rerun_interrupted
+            else "the oldest supported is {}. Its flows may send no heartbeats, and so raise false alarms."
+        )
+        yield warning(
+            f"{who} runs Prefect {version}, and {why.format(oldest)}", f"Build the image on Prefect {oldest} or later."
+        )
+
+
+def _server_version(design: Design) -> Version | None:
+    """None for Prefect Cloud, which serves every client of version 3."""
+    client = design.prefect
+    return None if CLOUD_HOST in str(client.api_url) else Version.parse(client.api_version())

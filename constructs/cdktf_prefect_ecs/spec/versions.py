@@ -1,0 +1,37 @@
+"""The oldest releases of Prefect that the design works with."""
+
+import re
+from typing import NamedTuple
+
+
+class Version(NamedTuple):
+    major: int
+    minor: int | None = None
+    patch: int | None = None
+
+    @classmethod
+    def parse(cls, text: str) -> "Version | None":
+        """The numbers that the text starts with. An image's tag may give only the first one or two."""
+        found = re.match(r"(\d+)(?:\.(\d+)(?:\.(\d+))?)?", text)
+        return cls(*(int(part) for part in found.groups() if part)) if found else None
+
+    def is_before(self, other: "Version") -> bool:
+        """Only as far as both are known: the tag `3.8` follows the newest 3.8.x."""
+        known = min(len(self._parts), len(other._parts))
+        return self._parts[:known] < other._parts[:known]
+
+    @property
+    def _parts(self) -> list[int]:
+        return [part for part in self if part is not None]
+
+    def __str__(self) -> str:
+        return ".".join(map(str, self._parts))
+
+
+OLDEST_SERVER = Version(3, 7, 0)
+"""During 3.6, servers came to honour an action's `force`, to give an unstarted run an end time, and to accept the
+worker's Submitting state."""
+OLDEST_IMAGE = Version(3, 7, 0)
+"""Before 3.6.13, a flow does not read the setting that turns its heartbeats on."""
+OLDEST_IMAGE_TO_RERUN = Version(3, 8, 1)
+"""An older flow cannot relinquish its run on SIGTERM, which `Retries(rerun_interrupted=True)` asks of it."""

@@ -1,0 +1,103 @@
+"""Real flows on the oldest Prefect that is supported, against the oldest server."""
+
+import json
+import os
+
+import pytest
+
+from cdktf_prefect_ecs.spec.versions import OLDEST_IMAGE, OLDEST_SERVER
+from sandbox import runs
+from sandbox.local import TOOLS, Sandbox
+from sandbox.processes import wait_for
+from sandbox.project import Project
+from tests.helpers import cli
+from tests.ledger import Ledger
+
+pytestmark = pytest.mark.heavy
+
+POOL = "oldest"
+OLDEST_BIN = TOOLS / "oldest" / "bin"
+# The sandbox's containers are processes, so a PATH stands for an image.
+IMAGE = {"PATH": os.pathsep.join([str(OLDEST_BIN), os.defpath])}
+
+
+@pytest.fixture(scope="module")
+def sandbox(tmp_path_factory):
+    with Sandbox(tmp_path_factory.mktemp("oldest"), prefect_program=OLDEST_BIN / "prefect") as started:
+        yield started
+
+
+@pytest.fixture(scope="module")
+def project(sandbox):
+    project = Project(sandbox, app="tests.apps.one_pool")
+    project.environment["NAME"] = POOL
+    project.deploy().require_success()
+    return project
+
+
+@pytest.fixture(scope="module")
+def client(sandbox, project):
+    with sandbox.prefect() as client:
+        assert client.api_version() == str(OLDEST_SERVER)
+        yield client
+
+
+@pytest.fixture(scope="module")
+def ledger(sandbox, client):
+    return Ledger(client, sandbox.folder)
+
+
+def ending_of(sandbox, client, run):
+    def ended():
+        sandbox.aws("lambda").invoke(FunctionName=f"{POOL}-controller", Payload='{"sweep":true}')
+        return runs.has_ended(found := client.read_flow_run(run)) and found.state_name
+
+    return wait_for("the run to end", ended, seconds=240, interval=5)
+
+
+def claims_of(client, run):
+    return client.filter_flow_run_input(run, key_prefix="claim-", limit=10, exclude_keys=set())
+
+
+def test_flow_takes_a_claim_sends_heartbeats_and_completes(sandbox, client, ledger):
+    go_on = sandbox.folder / "go-on"
+    run = ledger.submit("succeeds", POOL, env=IMAGE | {"UNTIL": str(go_on)})
+    heartbeats = {"event": {"name": ["prefect.flow-run.heartbeat"]}, "resource": {"id": [f"prefect.flow-run.{run}"]}}
+    wait_for(
+        "a heartbeat", lambda: client.request("POST", "/events/filter", json={"filter": heartbeats}).json()["total"]
+    )
+    go_on.touch()
+    assert ending_of(sandbox, client, run) == "Completed"
+    assert ledger.beginnings(run) == [str(OLDEST_IMAGE)]
+    assert len(claims_of(client, run)) == 1
+
+
+def test_run_with_two_tasks_begins_once(sandbox, client, ledger):
+    sandbox.control("faults", replies_to_lose=1)
+    run = ledger.submit("doubled", POOL, env=IMAGE)
+    assert ending_of(sandbox, client, run) == "Completed"
+    sandbox.control("faults")
+    tag = {"key": "prefect.io/flow-run-id", "value": str(run)}
+    assert sum(tag in request["tags"] for request in sandbox.run_task_requests()) > 1
+    ecs = sandbox.aws("ecs")
+    wait_for("the tasks to end", lambda: len(ecs.list_tasks(cluster=POOL)["taskArns"]) == 1)
+    assert ledger.beginnings(run) == [str(OLDEST_IMAGE)]
+
+
+def test_flow_that_raises_after_a_retried_start_begins_once(sandbox, client, ledger):
+    ecs = sandbox.aws("ecs")
+    before = set(ecs.list_tasks(cluster=POOL)["taskArns"])
+    run = ledger.submit("raises", POOL, flow="fail", env=IMAGE)
+    (task,) = wait_for("its task", lambda: set(ecs.list_tasks(cluster=POOL)["taskArns"]) - before, interval=0.2)
+    sandbox.control("interrupt", task=task)
+    assert ending_of(sandbox, client, run) == "Failed"
+    assert "InfrastructureRetry" in [state.name for state in client.read_flow_run_states(run)]
+    assert ledger.beginnings(run) == [str(OLDEST_IMAGE)]
+
+
+def test_doctor_accepts_the_server_and_its_canary_finds_claims_working(sandbox, project):
+    result = cli(project, "doctor", POOL, "--canary", "--json", PREFECT_API_AUTH_STRING=sandbox.auth_string)
+    results = json.loads(result.stdout)["results"]
+    assert [each["status"] for each in results if each["check"] in ("Prefect server", "Canary")] == ["ok"] * 3
+    # The default worker image is newer than this server.
+    assert {each["status"] for each in results if each["check"] == "Prefect versions"} == {"warning"}
