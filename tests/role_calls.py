@@ -8,6 +8,7 @@ from tests.iam import Attempt
 _UNSCOPED = {
     "autoscaling:DescribeAutoScalingGroups",
     "autoscaling:DescribeScalingActivities",
+    "ec2:DescribeInstanceStatus",
     "ec2:DescribeInstances",
     "ec2:DescribeSubnets",
     "ecr:ValidatePullThroughCacheRule",

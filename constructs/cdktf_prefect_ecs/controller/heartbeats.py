@@ -1,7 +1,7 @@
 """Which runs have stopped sending Prefect's heartbeat events."""
 
 from collections.abc import Iterable
-from datetime import timedelta
+from datetime import datetime, timedelta
 from uuid import UUID
 
 from prefect.client.schemas.objects import FlowRun
@@ -13,18 +13,26 @@ _MISSED_HEARTBEATS = 3
 
 def silent_runs(pool: WatchedPool, runs: Iterable[FlowRun]) -> set[UUID]:
     """Those whose state is older than three heartbeats, and that sent none in that time."""
-    until = now()
-    since = until - timedelta(seconds=_MISSED_HEARTBEATS * pool.watch.timings.heartbeat_seconds)
-    expected = {f"prefect.flow-run.{run.id}": run.id for run in runs if run.state and run.state.timestamp < since}
-    if not expected:
+    since = now() - timedelta(seconds=_MISSED_HEARTBEATS * pool.watch.timings.heartbeat_seconds)
+    expected = {run.id for run in runs if run.state and run.state.timestamp < since}
+    return expected - _heard(pool, expected, since)
+
+
+def has_sent_heartbeat(pool: WatchedPool, run: FlowRun) -> bool:
+    """Whether it has sent any in its present state. If not, its silence says nothing."""
+    return bool(run.state and _heard(pool, {run.id}, run.state.timestamp))
+
+
+def _heard(pool: WatchedPool, run_ids: set[UUID], since: datetime) -> set[UUID]:
+    if not run_ids:
         return set()
+    resources = {f"prefect.flow-run.{id}": id for id in run_ids}
     heartbeats = {
-        "occurred": {"since": since.isoformat(), "until": until.isoformat()},
+        "occurred": {"since": since.isoformat(), "until": now().isoformat()},
         "event": {"name": ["prefect.flow-run.heartbeat"]},
-        "resource": {"id": sorted(expected)},
+        "resource": {"id": sorted(resources)},
     }
     counts = pool.client.request(
         "POST", "/events/count-by/{countable}", path_params={"countable": "resource"}, json={"filter": heartbeats}
     )
-    heard = {count["value"] for count in counts.json()}
-    return {id for resource, id in expected.items() if resource not in heard}
+    return {resources[count["value"]] for count in counts.json() if count["value"] in resources}

@@ -1,12 +1,23 @@
-"""A pool's EC2 hosts: what they hold, whether more can be launched, and replacing one that ECS has lost."""
+"""A pool's EC2 hosts: what they hold, whether more can be launched, and replacing those that are unfit."""
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from datetime import timedelta
 
 from botocore.exceptions import ClientError
 
+from cdktf_prefect_ecs.controller import host_replacement, host_signs, host_starts
+from cdktf_prefect_ecs.controller.host_verdicts import (
+    Flows,
+    History,
+    Host,
+    Instance,
+    Step,
+    next_step,
+    quiet_since,
+    with_fitness,
+)
 from cdktf_prefect_ecs.controller.providers import group_name
 from cdktf_prefect_ecs.controller.tasks import Task
 from cdktf_prefect_ecs.controller.watched_pool import WatchedPool, now
@@ -15,15 +26,8 @@ from cdktf_prefect_ecs.sizing.limits import host_limit
 from cdktf_prefect_ecs.spec.requests import HostGroup
 
 _TRUNK_ATTRIBUTE = "ecs.awsvpc-trunk-id"
-
-
-@dataclass(frozen=True, kw_only=True)
-class Host:
-    arn: str
-    instance_id: str
-    is_active: bool
-    is_connected: bool
-    has_trunk: bool
+# Failed starts come as far apart as a run's retries, so they are kept longer than other evidence.
+_KEEP_FAILED_STARTS = 6
 
 
 def read_hosts(pool: WatchedPool, group: HostGroup) -> list[Host]:
@@ -37,23 +41,27 @@ def read_hosts(pool: WatchedPool, group: HostGroup) -> list[Host]:
             is_active=host["status"] == "ACTIVE",
             is_connected=host["agentConnected"],
             has_trunk=any(attribute["name"] == _TRUNK_ATTRIBUTE for attribute in host.get("attributes", [])),
+            is_impaired=host.get("healthStatus", {}).get("overallStatus") == "IMPAIRED",
+            has_tasks=bool(host.get("runningTasksCount") or host.get("pendingTasksCount")),
         )
         for page in pages
         if (arns := page["containerInstanceArns"])
-        for host in ecs.describe_container_instances(cluster=cluster, containerInstances=arns)["containerInstances"]
+        for host in ecs.describe_container_instances(
+            cluster=cluster, containerInstances=arns, include=["CONTAINER_INSTANCE_HEALTH"]
+        )["containerInstances"]
         if host.get("capacityProviderName") == group.name
     ]
 
 
 def limit_of_hosts(pool: WatchedPool, group: HostGroup, hosts: list[Host]) -> int:
-    usable = [host for host in hosts if host.is_active and host.is_connected]
+    usable = [host for host in hosts if host.is_active and host.is_reliable]
     # Trunking is an account's setting, so only a host shows whether it is really on.
     each = group.slots if all(host.has_trunk for host in usable) else group.untrunked_slots
     # Runs on the other hosts go on, and Prefect counts them against the limit.
     others = {host.arn for host in hosts if host not in usable}
     slots = len(usable) * each + sum(task.host_arn in others for task in pool.tasks)
     # A refresh launches beyond the maximum to replace a draining host.
-    launchable = max(0, group.max_instances - sum(host.is_active or not host.is_connected for host in hosts)) * each
+    launchable = max(0, group.max_instances - sum(host.is_active or not host.is_reliable for host in hosts)) * each
     return host_limit(slots=slots, launchable_slots=launchable, launches_fail=_launches_fail(pool, group))
 
 
@@ -76,17 +84,38 @@ def has_terminated(pool: WatchedPool, container_instance_arn: str) -> bool:
     found = pool.aws.ecs.describe_container_instances(
         cluster=pool.watch.cluster_arn, containerInstances=[container_instance_arn]
     )["containerInstances"]
-    if not found:
-        return True
-    # A filter, since InstanceIds is an error once EC2 has forgotten the instance.
-    reservations = pool.aws.ec2.describe_instances(
-        Filters=[{"Name": "instance-id", "Values": [found[0]["ec2InstanceId"]]}]
-    )["Reservations"]
-    return all(each["State"]["Name"] in ("terminated", "stopped") for r in reservations for each in r["Instances"])
+    return not found or host_signs.instance_state(pool.aws, found[0]["ec2InstanceId"]) is Instance.GONE
 
 
 def replace_unfit_hosts(pool: WatchedPool, workspace: Workspace, hosts: list[Host], stopped: Sequence[Task]) -> None:
-    workspace.remember(lost_since=replace_lost_hosts(pool, hosts, workspace.recall("lost_since") or {}))
+    """Drain hosts that are lost, impaired or keep failing starts, and replace each once no flow lives there."""
+    moment, timings = now().timestamp(), pool.watch.timings
+    evidence, failing = host_starts.weigh(
+        host_replacement.recall_evidence(workspace),
+        [*pool.tasks, *stopped],
+        hosts=[host.arn for host in hosts if host.is_active],
+        now=moment,
+        keep_seconds=_KEEP_FAILED_STARTS * timings.evidence_seconds,
+    )
+    histories, steps = {}, {}
+    for host in hosts:
+        earlier = host_replacement.recall_history(workspace, host)
+        history = with_fitness(earlier, host, fails_starts=host.arn in failing, now=moment, timings=timings)
+        histories[host.arn], steps[host] = _judge(pool, host, history, moment)
+    # First, or a host could be left draining with no record of why.
+    host_replacement.remember(workspace, histories, evidence)
+    for host, step in steps.items():
+        host_replacement.take(pool, host, step)
+
+
+def _judge(pool: WatchedPool, host: Host, history: History, moment: float) -> tuple[History, Step]:
+    is_unfit = history.unfit_since is not None
+    if host.is_connected and not is_unfit:
+        return history, Step.WAIT
+    instance = host_signs.read_instance(pool.aws, host.instance_id)
+    flows = host_signs.read_flows(pool, host) if is_unfit else Flows.UNKNOWN
+    history = replace(history, quiet_since=quiet_since(history, flows, moment))
+    return history, next_step(history, host, instance, flows, now=moment, timings=pool.watch.timings)
 
 
 def replace_lost_hosts(pool: WatchedPool, hosts: list[Host], lost_since: dict[str, float]) -> dict[str, float]:

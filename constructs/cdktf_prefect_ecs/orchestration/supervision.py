@@ -88,8 +88,9 @@ def grant_supervision(controller: Controller, cluster: TaskCluster, hosts: HostG
         return
     role.allow(["ecs:DeregisterContainerInstance", "ecs:ListContainerInstances"], [cluster.arn])
     role.allow(["ecs:DescribeContainerInstances", "ecs:UpdateContainerInstancesState"], [cluster.host_arns])
+    role.allow(["ec2:DescribeInstanceStatus"], ["*"])
     role.allow(
-        ["autoscaling:TerminateInstanceInAutoScalingGroup"],
+        ["autoscaling:CompleteLifecycleAction", "autoscaling:TerminateInstanceInAutoScalingGroup"],
         [account.arn("autoscaling", f"autoScalingGroup:*:autoScalingGroupName/{GROUP_PREFIX}*")],
         condition={"StringEquals": {f"autoscaling:ResourceTag/{CLUSTER_TAG}": cluster.name}},
     )
