@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 
 import botocore.session
 import pytest
@@ -101,8 +102,10 @@ def test_request_bodies_pass_botocores_validation(synthesized, build):
             name: each["default"] for name, each in template["variables"]["properties"].items() if "default" in each
         }
         # As the worker does: these become lists, the family gets a name, and the task's size becomes text.
-        job = apply_values(template["job_configuration"], defaults | {"command": [], "env": [], "labels": []})
+        job = apply_values(template["job_configuration"], defaults | {"env": [], "labels": []})
         assert ecs_faults("RegisterTaskDefinition", {**job["task_definition"], "family": "named"}) == ""
         request = {**job["task_run_request"], "taskDefinition": "registered"}
         request["overrides"] |= {size: str(request["overrides"][size]) for size in ("cpu", "memory")}
+        (container,) = request["overrides"]["containerOverrides"]
+        container["command"] = shlex.split(container["command"])
         assert ecs_faults("RunTask", request) == ""

@@ -86,7 +86,8 @@ def test_remote_state_and_cloud_are_chosen_by_the_settings(synthesized):
     backend = configuration.json["terraform"]["backend"]["s3"]
     assert (backend["bucket"], backend["encrypt"], backend["use_lockfile"]) == ("states", True, True)
     assert "prefect_api_key_secret_arn" in configuration.text
-    assert "PREFECT_API_AUTH_STRING" not in configuration.text
+    # The claim's text reads either setting, and gives neither a value.
+    assert "PREFECT_API_AUTH_STRING" not in configuration.text.replace(r"get(\\\"PREFECT_API_AUTH_STRING", "")
 
 
 def test_resources_name_no_path_of_this_machine(production):

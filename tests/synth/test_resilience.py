@@ -24,9 +24,12 @@ def test_slack_without_a_way_out_is_refused(stack):
 def test_each_pool_climbs_the_ladder_as_far_as_its_retries(synthesized):
     configuration = synthesized(stacks.every_option)
     steps = [name for name in configuration.all("aws_lambda_invocation") if name.startswith("etl_retries_")]
-    triggers = {
-        name.removeprefix("etl_retries_"): configuration.subject(name)["automation"]["trigger"] for name in steps
-    }
+    subjects = {name.removeprefix("etl_retries_"): configuration.subject(name) for name in steps}
+    takeover = subjects.pop("takeover")
+    assert takeover["automation"]["enabled"]
+    assert sorted(takeover["resumes"]) == sorted(each["name"] for each in subjects.values())
+    assert not any(each["automation"]["enabled"] for each in subjects.values())
+    triggers = {name: each["automation"]["trigger"] for name, each in subjects.items()}
     assert {
         name: (each["threshold"], each["match_related"]["prefect.resource.name"]) for name, each in triggers.items()
     } == {
@@ -47,7 +50,14 @@ def test_gpu_pool_asks_for_gpus_on_hosts_with_drivers(synthesized):
 def test_alarms_that_need_a_person_are_kept_apart(production):
     alarms = production.one("aws_cloudwatch_metric_alarm", "etl_alarms_alarm")["for_each"]
     urgent = {name for name, alarm in alarms.items() if "urgent" in alarm["alarm_actions"][0]}
-    assert urgent == {"run-waiting", "retries-exhausted", "worker-down", "pool-deadlocked", "controller-silent"}
+    assert urgent == {
+        "run-waiting",
+        "retries-exhausted",
+        "worker-down",
+        "pool-outage",
+        "pool-deadlocked",
+        "controller-silent",
+    }
     assert alarms["controller-silent"]["treat_missing_data"] == "breaching"
 
 

@@ -1,16 +1,22 @@
-"""The recovery rules, on histories and tasks that are hard to bring about in the sandbox. Times are seconds."""
+"""The recovery rules, on histories and tasks that are hard to bring about in the sandbox. Times are seconds.
+
+A story lists a run's states as `label@second`. `label@second>3` is a write of the controller's, meant to follow the
+state of second 3.
+"""
 
 import uuid
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from prefect.client.schemas.objects import FlowRun, FlowRunPolicy, State, StateType
+from prefect.client.schemas.objects import FlowRun, State, StateDetails, StateType
 
 from cdktf_prefect_ecs import Retries, Timings
+from cdktf_prefect_ecs.controller.claims import Claim
 from cdktf_prefect_ecs.controller.history import History
+from cdktf_prefect_ecs.controller.observation import Observation
 from cdktf_prefect_ecs.controller.tasks import Task
-from cdktf_prefect_ecs.controller.verdicts import NOT_NEEDED, TOO_SLOW, Case, End, Hold, Restore
-from cdktf_prefect_ecs.spec.requests import Watch
+from cdktf_prefect_ecs.controller.verdicts import NOT_NEEDED, TOO_SLOW, End, Hold, Restore, decide, tasks_to_stop
+from cdktf_prefect_ecs.spec.requests import HostGroup, Watch
 
 SUBMIT = "Failed to submit flow run to infrastructure: "
 STATES = {
@@ -24,6 +30,16 @@ STATES = {
     "Suspended": (StateType.PAUSED, "Suspended", None),
     "Held": (StateType.PAUSED, "AwaitingCapacity", None),
     "OurHold": (StateType.PAUSED, "AwaitingRestart", None),
+    "OurWait": (StateType.PAUSED, "AwaitingCapacity", None),
+    "Paused": (StateType.PAUSED, "Paused", None),
+    "Resuming": (StateType.SCHEDULED, "Resuming", None),
+    "Late": (StateType.SCHEDULED, "Late", None),
+    "SlotTaken": (StateType.CANCELLED, "Cancelled", "Deployment concurrency limit reached."),
+    "Killed": (StateType.CRASHED, "Crashed", "Process exited with status code: -9. It was sent SIGKILL."),
+    "Aborted": (StateType.CRASHED, "Crashed", "Execution was aborted by a termination signal."),
+    "NoAnswer": (StateType.CRASHED, "Crashed", "Request to http://api/flow_runs failed: ConnectTimeout."),
+    "OurCrash": (StateType.CRASHED, "Crashed", "[image.not-found] The image does not exist. Fix: Push it."),
+    "Stopped": (StateType.CRASHED, "TaskStopped", None),
     "Cancelling": (StateType.CANCELLING, "Cancelling", None),
     "Cancelled": (StateType.CANCELLED, "Cancelled", "Not tonight"),
     "SlotLost": (StateType.CANCELLED, "Cancelled", "Deployment concurrency slot lost during provisioning - no slots"),
@@ -36,109 +52,154 @@ STATES = {
 NETWORK, MISSING = "CannotPullContainerError: i/o timeout", "CannotPullContainerError: not found"
 SPOT = "Your Spot Task was interrupted."
 TAKEN = "Scheduled@0 Pending@1 Submitting@2"
-RETRIED_TWICE = f"{TAKEN} OurHold@3 Retry@4 Pending@5 NoRoom@6 Held@7 Retry@8 Retry@9 Pending@10"
+RETRIED_TWICE = f"{TAKEN} OurHold@3 Retry@4 Pending@5 OurHold@6 Retry@8 Retry@9 Pending@10"
+WAITED_OFTEN = f"{TAKEN} " + " ".join(f"OurWait@{n} Retry@{n + 1} Pending@{n + 2}" for n in range(3, 30, 3))
+RAN = f"{TAKEN} Running@9"
+EFS = "ResourceInitializationError: failed to invoke EFS utils commands: mount.nfs4: Connection reset by peer"
+FORCED = "Container instance deregistration forced by user"
+WITH_CLAIM = {"containerOverrides": [{"command": ["python3", "-c", 'exec(os.environ["PREFECT_ECS_CLAIM"])']}]}
 
 
 def at(second):
     return datetime(2030, 1, 1, tzinfo=UTC) + timedelta(seconds=second)
 
 
-def live(status, created=3):
+def live(status, created=3, *, old=False):
+    """An `old` task is from a template without the claim."""
     started = {"startedAt": at(created + 1)} if status == "RUNNING" else {}
-    return Task(
-        {
-            "taskArn": f"{status}@{created}",
-            "lastStatus": status,
-            "desiredStatus": "RUNNING",
-            "createdAt": at(created),
-            **started,
-        }
-    )
+    described = {"taskArn": f"task@{created}", "lastStatus": status, "desiredStatus": "RUNNING"}
+    return Task({**described, "createdAt": at(created), "overrides": {} if old else WITH_CLAIM, **started})
 
 
-def stopped(reason, *, created=3, ended=50, code=None, status="STOPPED"):
+def stopped(reason, *, created=3, ended=50, code=None, status="STOPPED", old=False):
     ran = {} if code is None else {"startedAt": at(created + 1), "containers": [{"exitCode": code}]}
     ending = {"lastStatus": status, "desiredStatus": "STOPPED", "stoppedReason": reason, "stoppedAt": at(ended)}
-    return Task({**live("PENDING", created).described, **ending, **ran})
+    return Task({**live("PENDING", created, old=old).described, **ending, **ran})
 
 
-def case(story, *tasks, now=60, log=(), rerun=False, written=-1, **run):
-    states = []
+def states_of(story):
+    states = {}
     for step in story.split():
-        label, second = step.split("@")
+        label, second, *follows = step.replace(">", "@").split("@")
         type, name, message = STATES[label]
-        states.append(State(type=type, name=name, message=message, timestamp=at(int(second))))
+        details = StateDetails(
+            pause_reschedule=label in ("OurHold", "OurWait", "Suspended"),
+            transition_id=str(states[follows[0]].id)[:32] + "0000" if follows else uuid.uuid4(),
+        )
+        states[second] = State(type=type, name=name, message=message, timestamp=at(int(second)), state_details=details)
+    return list(states.values())
+
+
+def case(story, *tasks, now=60, log=(), limit=2, rerun=False, ec2=False, claimed=None, voided=0, given=None, **run):
+    """`claimed` is when the task of second 3 took the claim."""
+    states = states_of(story)
     watch = Watch(
         cluster_arn="cluster",
         subnet_ids=(),
         log_group="flows",
         task_cpu=1024,
         provider_weights={},
-        retries=Retries(limit=2, rerun_interrupted=rerun),
+        retries=Retries(limit=limit, rerun_interrupted=rerun),
         timings=Timings(),
+        hosts=HostGroup(name="hosts", max_instances=1, slots=1, untrunked_slots=1) if ec2 else None,
     )
-    flow_run = FlowRun(**{"flow_id": uuid.uuid4(), "deployment_id": uuid.uuid4(), **run})
-    return Case(
+    flow_run = FlowRun(**{"flow_id": uuid.uuid4(), "deployment_id": uuid.uuid4(), "state": states[-1], **run})
+    runs_before = claimed and sum(state.is_running() and state.timestamp < at(claimed) for state in states)
+    facts = {
+        "claim": claimed and Claim(task_arn="task@3", runs_before=runs_before, created=at(claimed)),
+        "orphans": (),
+        "is_silent": lambda: False,
+        "last_start": lambda: None,
+        "would_be_cancelled": lambda: False,
+    }
+    return Observation(
         run=flow_run,
-        history=History(states),
+        history=History(flow_run, states),
+        voided_claims=voided,
         tasks=tasks,
         watch=watch,
         now=at(now),
         read_log=lambda _: list(log),
-        unchanged_since=lambda _: written and at(written),
+        **facts | (given or {}),
     )
+
+
+def held(story, *tasks, **more):
+    return case(story, *tasks, claimed=5, **more)
 
 
 def told(verdict):
     if isinstance(verdict, End | Hold):
-        return f"{getattr(verdict, 'name', 'Hold')} {verdict.finding.cause.id}"
+        name = {"AwaitingCapacity": "Wait", "AwaitingRestart": "Retry"}.get(verdict.name, verdict.name)
+        return f"{name} {verdict.finding.cause.id}"
     return f"Restore {verdict.state.name}" if isinstance(verdict, Restore) else verdict and type(verdict).__name__
 
 
 CHILD = {"parent_task_run_id": uuid.uuid4()}
+ORPHAN = {"orphans": {"task@3"}}
 VERDICTS = {
-    "passing cause": (case(TAKEN, stopped(NETWORK)), "Hold network.unreachable"),
-    "unknown cause, and no code has run": (case(TAKEN, stopped("?")), "Hold unknown"),
+    "passing cause": (case(TAKEN, stopped(SPOT)), "Retry spot.interrupted"),
+    "unknown cause, and no code has run": (case(TAKEN, stopped("?")), "Retry unknown"),
     "lasting cause": (case(TAKEN, stopped(MISSING)), "FailedToStart image.not-found"),
-    "observer was first": (case(f"{TAKEN} Observed@55", stopped(NETWORK)), "Hold network.unreachable"),
-    "another task lives": (case(TAKEN, stopped(NETWORK), live("PENDING")), None),
-    "task is still stopping": (case(f"{TAKEN} Running@9", stopped(SPOT, code=1, status="RUNNING"), rerun=True), None),
+    "our own crash still needs its name": (
+        case(f"{TAKEN} OurCrash@55>2", stopped(MISSING)),
+        "FailedToStart image.not-found",
+    ),
+    "EFS reset the connection": (case(TAKEN, stopped(EFS)), "Retry container.volume"),
+    "full disk on a host": (case(TAKEN, stopped("no space left on device"), ec2=True), "Retry container.disk"),
+    "full disk on Fargate": (case(TAKEN, stopped("no space left on device")), "FailedToStart container.disk"),
+    "engine could not reach Prefect": (
+        held(f"{TAKEN} NoAnswer@9", stopped("", code=0), log=["httpx.ConnectTimeout"]),
+        "Retry network.unreachable",
+    ),
+    "no python3": (
+        case(TAKEN, stopped("", code=127), log=["entrypoint.sh: line 9: exec: python3: not found"]),
+        "FailedToStart container.command",
+    ),
+    "observer was first": (case(f"{TAKEN} Observed@55", stopped(SPOT)), "Retry spot.interrupted"),
+    "and ECS has forgotten the task": (case(f"{TAKEN} Observed@55", now=9000), "Retry task.gone"),
+    "another task lives": (case(TAKEN, stopped(NETWORK), live("PENDING", 4)), None),
     "late news of an earlier attempt": (case(f"{TAKEN} OurHold@51 Retry@52 Pending@55", stopped(NETWORK)), None),
     "worker is still trying": (case(TAKEN, now=400), None),
-    "worker died": (case(TAKEN, now=430), "Hold start.no-task"),
-    "spare task explains nothing": (case(TAKEN, stopped(NOT_NEEDED)), None),
-    "code pull": (case(TAKEN, stopped("", code=0), log=["Could not resolve host"]), "Hold network.unreachable"),
-    "bad import": (case(TAKEN, stopped("", code=1), log=["ImportError: x"]), "FailedToStart container.exited"),
-    "both owners share one budget": (case(RETRIED_TWICE, stopped(NETWORK)), "RetriesExhausted network.unreachable"),
-    "a repeated release counts once": (
-        case(f"{TAKEN} OurHold@3 Retry@4 Retry@5 Pending@6", stopped(NETWORK)),
-        "Hold network.unreachable",
+    "worker died": (case(TAKEN, now=430), "Retry start.no-task"),
+    "ECS does not show the new task yet": (case(TAKEN, now=430, infrastructure_pid="cluster::task@3"), None),
+    "task that lost explains nothing": (case(TAKEN, stopped("", code=0)), None),
+    "code pull": (held(TAKEN, stopped("", code=0), log=["Could not resolve host"]), "Retry network.unreachable"),
+    "bad import": (held(TAKEN, stopped("", code=1), log=["ImportError: x"]), "FailedToStart container.exited"),
+    "retries are counted": (case(RETRIED_TWICE, stopped(SPOT, created=11)), "RetriesExhausted spot.interrupted"),
+    "a doubled hold counts once": (
+        case(f"{TAKEN} OurHold@3>2 OurHold@4>2 Retry@5>3 Pending@6", stopped(SPOT)),
+        "Retry spot.interrupted",
     ),
-    "a person's retry renews it": (
-        case(f"{RETRIED_TWICE} Exhausted@11 AwaitingRetry@12 Pending@13", stopped(NETWORK)),
-        "Hold network.unreachable",
+    "a person's retry renews them": (
+        case(f"{RETRIED_TWICE} Exhausted@11 AwaitingRetry@12 Pending@13", stopped(SPOT)),
+        "Retry spot.interrupted",
     ),
-    "automations own a submission crash": (case(f"{TAKEN} NoRoom@9 Held@10"), None),
-    "their release is late": (case(f"{TAKEN} NoRoom@9 Held@10", now=1440), None),
-    "their hold is late": (case(f"{TAKEN} NoRoom@9", now=1440), None),
-    "their release is lost": (case(f"{TAKEN} NoRoom@9 Held@10", now=1460), "Release"),
-    "their hold is lost": (case(f"{TAKEN} NoRoom@9", now=1460), "Release"),
-    "an update dropped the timer": (case(f"{TAKEN} NoRoom@9 Held@10", now=260, written=20), "Release"),
-    "but the delay stands": (case(f"{TAKEN} NoRoom@9 Held@10", now=100, written=20), None),
-    "an update dropped the count": (
-        case(f"{TAKEN} NoRoom@3 Held@4 Retry@5 Pending@8 NoRoom@9", now=260, written=6),
-        "Release",
+    "a person's Resume does not": (
+        case(f"{TAKEN} OurHold@3 Resuming@4 Pending@5 OurHold@6 Resuming@7 Pending@8", stopped(SPOT)),
+        "RetriesExhausted spot.interrupted",
     ),
-    "they are switched off": (case(f"{TAKEN} NoRoom@9", now=260, written=None), "Release"),
-    "a person's retry is beyond their last rung": (
-        case(f"{TAKEN} NoRoom@3 Retry@4 Pending@5 NoRoom@6 AwaitingRetry@7 Pending@8 NoRoom@9", now=260),
-        "Release",
+    "failed submission": (case(f"{TAKEN} NoRoom@9"), "Wait capacity.cpu"),
+    "that the standby holds": (case(f"{TAKEN} NoRoom@9 Held@10"), "Wait capacity.cpu"),
+    "and a person resumed": (case(f"{TAKEN} NoRoom@9 Held@10 Running@11"), "Wait capacity.cpu"),
+    "held for a lasting cause": (case(f"{TAKEN} Denied@9 Held@10"), "FailedToStart iam.caller"),
+    "an outage spends no retry": (case(f"{WAITED_OFTEN} NoRoom@40"), "Wait capacity.cpu"),
+    "and needs none left": (case(f"{RETRIED_TWICE} NoRoom@40"), "Wait capacity.cpu"),
+    "but has a deadline": (case(f"{WAITED_OFTEN} NoRoom@43200", now=43_210), "RetriesExhausted capacity.cpu"),
+    "which the controller's absence does not use up": (case(f"{TAKEN} NoRoom@9", now=90_000), "Wait capacity.cpu"),
+    "no retries means no waiting": (case(f"{TAKEN} NoRoom@9", limit=0), "RetriesExhausted capacity.cpu"),
+    "registry is down": (case(TAKEN, stopped(NETWORK)), "Wait network.unreachable"),
+    "but only for this run": (
+        case(TAKEN, stopped(NETWORK), given={"last_start": lambda: at(30)}),
+        "Retry network.unreachable",
     ),
     "our hold lasts": (case(f"{TAKEN} OurHold@10", now=189), None),
     "and ends": (case(f"{TAKEN} OurHold@10", now=190), "Release"),
-    "held for a lasting cause": (case(f"{TAKEN} Denied@9 Held@10"), "FailedToStart iam.caller"),
-    "held beyond the budget": (case(f"{RETRIED_TWICE} NoRoom@11 Held@12"), "RetriesExhausted capacity.cpu"),
-    "child that never looked final": (case(TAKEN, stopped(NETWORK), **CHILD), "Hold network.unreachable"),
+    "but not into CANCEL_NEW": (case(f"{TAKEN} OurHold@10", now=190, given={"would_be_cancelled": lambda: True}), None),
+    "CANCEL_NEW hit a retry": (case(f"{TAKEN} OurHold@10 Retry@20 SlotTaken@21"), "Wait start.slot-taken"),
+    "or a new run": (case("Scheduled@0 SlotTaken@1"), None),
+    "lease ran out": (held(f"{TAKEN} SlotLost@40", stopped("", code=0)), "Wait start.slot-lost"),
+    "child that never looked final": (case(TAKEN, stopped(SPOT), **CHILD), "Retry spot.interrupted"),
     "child that did": (case(f"{TAKEN} NoRoom@9 Held@10", **CHILD), "FailedToStart capacity.cpu"),
     "and was released all the same": (
         case(f"{TAKEN} NoRoom@9 Held@10 Retry@30 Pending@31", **CHILD),
@@ -149,93 +210,96 @@ VERDICTS = {
         None,
     ),
     "no deployment": (case(TAKEN, stopped(NETWORK), deployment_id=None), "FailedToStart network.unreachable"),
-    "started": (case(f"{TAKEN} Running@9", stopped(SPOT, code=143)), "TaskStopped spot.interrupted"),
-    "started, opted in": (case(f"{TAKEN} Running@9", stopped(SPOT, code=1), rerun=True), "Hold spot.interrupted"),
+    "@ecs run": (
+        held("Pending@0 Running@9", stopped(SPOT, code=143), deployment_id=None),
+        "TaskStopped spot.interrupted",
+    ),
+    "started": (held(RAN, stopped(SPOT, code=143)), "TaskStopped spot.interrupted"),
+    "started, opted in": (held(RAN, stopped(SPOT, code=1), rerun=True), "Retry spot.interrupted"),
+    "the rerun is released": (
+        case(f"{RAN} OurHold@55", stopped(SPOT, code=1), rerun=True, voided=1, now=300),
+        "Release",
+    ),
     "opting in is bounded": (
-        case(f"{RETRIED_TWICE} Running@15", stopped(SPOT, created=11, code=1), rerun=True),
+        held(f"{RETRIED_TWICE} Running@15", stopped(SPOT, code=1), rerun=True),
         "RetriesExhausted spot.interrupted",
     ),
     "opting in covers only interruptions": (
-        case(f"{TAKEN} Running@9", stopped("OutOfMemoryError", code=137), rerun=True),
+        held(RAN, stopped("OutOfMemoryError", code=137), rerun=True),
         "TaskStopped container.oom",
     ),
-    "a task that never ran did not end the flow": (case(f"{TAKEN} Running@9", stopped(NETWORK)), None),
-    "task is gone": (case(f"{TAKEN} Running@9", now=500), "TaskStopped task.gone"),
-    "running on a laptop": (case("Scheduled@0 Running@9", now=500), None),
+    "holder is still stopping": (held(f"{RAN} Aborted@20", stopped(SPOT, code=1, status="STOPPING"), rerun=True), None),
+    "holder is not visible yet": (held(f"{TAKEN} NoRoom@9", now=500), None),
+    "holder is long forgotten": (held(RAN, now=9000), "TaskStopped task.gone"),
+    "a spare's stop does not end the flow": (held(RAN, live("RUNNING"), stopped(NETWORK, created=4)), None),
+    "flow process killed, container exits 0": (
+        held(f"{RAN} Killed@20", stopped("", code=0)),
+        "TaskStopped container.exited",
+    ),
     "killed between the flow's own retries": (
-        case(
-            f"{TAKEN} Running@9 AwaitingRetry@20",
-            stopped(SPOT, code=143),
-            empirical_policy=FlowRunPolicy(retry_type="in_process"),
-        ),
+        held(f"{RAN} AwaitingRetry@20", stopped(SPOT, code=143)),
         "TaskStopped spot.interrupted",
     ),
-    "resumed, and its new task fails": (
-        case(
-            f"{TAKEN} Running@9 Suspended@20 Scheduled@30 Pending@31",
-            stopped("", code=0, ended=55),
-            stopped(NETWORK, created=32),
-        ),
-        "Hold network.unreachable",
+    "killed in a blocking pause": (held(f"{RAN} Paused@20", stopped(SPOT, code=143)), "TaskStopped spot.interrupted"),
+    "deregistered, and still working": (held(RAN, stopped(FORCED, code=0), rerun=True, given=ORPHAN), None),
+    "deregistered, and silent": (
+        held(RAN, stopped(FORCED, code=0), rerun=True, given=ORPHAN | {"is_silent": lambda: True}),
+        "TaskStopped host.terminated",
     ),
-    "lease ran out": (case(f"{TAKEN} SlotLost@40", stopped("", code=0)), "Hold start.slot-lost"),
+    "deregistered and terminated": (held(RAN, stopped(FORCED, code=0), rerun=True), "Retry host.terminated"),
+    "running on a laptop": (case("Scheduled@0 Running@9", now=500), None),
+    "task from before the claim lives": (case(RAN, live("RUNNING", old=True), now=500), None),
+    "or stopped": (case(RAN, stopped(SPOT, code=143, old=True)), "TaskStopped spot.interrupted"),
+    "or is gone": (case(RAN, now=500), "TaskStopped task.gone"),
+    "or began out of a hold": (
+        case(f"{TAKEN} NoRoom@5 Held@6 Running@9", stopped(SPOT, code=143, old=True)),
+        "TaskStopped spot.interrupted",
+    ),
+    "or is being rerun": (case(f"{RAN} OurHold@55", stopped(SPOT, code=1, old=True), rerun=True, now=300), "Release"),
+    "resumed, and its new task fails": (
+        case(f"{RAN} Suspended@20 Resuming@30 Pending@31", stopped("", code=0, ended=55), stopped(SPOT, created=32)),
+        "Retry spot.interrupted",
+    ),
     "cancelled by a person": (case(f"{TAKEN} Cancelled@40", stopped(NETWORK), now=500), None),
     "crashed by a person": (case(f"{TAKEN} ByHand@40", stopped(NETWORK), now=500), None),
     "cancelling with no task": (case(f"{TAKEN} Cancelling@40", stopped(NETWORK)), "FinishCancelling"),
+    "cancelling with one": (held(f"{RAN} Cancelling@40", live("RUNNING")), None),
     "cancelling a held run": (case(f"{TAKEN} NoRoom@9 Held@10 Cancelling@40"), "FinishCancelling"),
     "hold overwrote a cancellation": (case(f"{TAKEN} NoRoom@9 Cancelled@10 Held@11"), "Restore Cancelled"),
     "release overwrote one": (case(f"{TAKEN} OurHold@9 Cancelled@10 Retry@11 Pending@12"), "Restore Cancelled"),
-    "second release hit a result": (case(f"{TAKEN} Running@5 Completed@6 Retry@7 Pending@8"), "Restore Completed"),
-    "or a running flow": (case(f"{TAKEN} Running@5 Retry@7 Pending@8", live("RUNNING")), "Restore Running"),
-    "restored only once": (case(f"{TAKEN} Cancelled@10 OurHold@11 Cancelled@12 AwaitingRetry@13"), None),
+    "late release hit a result": (held(f"{RAN} Completed@10 Retry@11 Late@12 Pending@13"), "Restore Completed"),
+    "or an ending": (held(f"{RAN} Stopped@10 Retry@11"), "Restore TaskStopped"),
+    "or a suspension": (held(f"{RAN} Suspended@10 Retry@11"), "Restore Suspended"),
+    "or a running flow": (held(f"{RAN} Retry@10 Pending@11", live("RUNNING")), "Restore Running"),
+    "worker crashed a running flow": (held(f"{RAN} NoRoom@20 Held@21", live("RUNNING")), "Restore Running"),
+    "restored only once": (case(f"{TAKEN} Cancelled@10 OurHold@11>2 Cancelled@12>10"), None),
+    "our ending hit a result": (held(f"{RAN} Completed@10 Stopped@11>9"), "Restore Completed"),
+    "our restore hit a person's retry": (
+        case(f"{RAN} Completed@10 Held@11 Scheduled@12 Completed@13>11"),
+        "Restore Scheduled",
+    ),
 }
 
 
 @pytest.mark.parametrize(("given", "expected"), VERDICTS.values(), ids=VERDICTS)
 def test_verdict(given, expected):
-    assert told(given.verdict()) == expected
+    assert told(decide(given)) == expected
 
 
 STOPS = {
-    "one task": (case(TAKEN, live("PROVISIONING")), []),
-    "the younger of two": (case(TAKEN, live("PENDING", 9), live("PENDING", 3)), ["PENDING@9"]),
-    "the one that is behind": (case(TAKEN, live("PROVISIONING", 3), live("RUNNING", 9)), ["PROVISIONING@3"]),
-    "two still pulling code": (case(TAKEN, live("RUNNING", 3), live("RUNNING", 9)), ["RUNNING@9"]),
-    "never one that may run the flow": (case(f"{TAKEN} Running@20", live("RUNNING", 3), live("RUNNING", 9)), []),
-    "one that came up long after": (
-        case(f"{TAKEN} Running@20", live("RUNNING", 3), live("RUNNING", 40)),
-        ["RUNNING@40"],
-    ),
-    "that of a revived child": (
-        case(f"{TAKEN} NoRoom@9 Held@10 Retry@30 Pending@31", live("PENDING", 32), **CHILD),
-        ["PENDING@32"],
-    ),
-    "after the flow has completed": (case(f"{TAKEN} Running@5 Completed@6", live("PENDING", 9)), ["PENDING@9"]),
-    "what a second release started": (
-        case(f"{TAKEN} Running@5 Retry@7 Pending@8", live("RUNNING"), live("PENDING", 9)),
-        ["PENDING@9"],
-    ),
-    "also once the state is put back": (
-        case(f"{TAKEN} Running@5 Retry@7 Pending@8 Running@9", live("RUNNING"), live("PENDING", 10)),
-        ["PENDING@10"],
-    ),
-    "not while it shuts down": (case(f"{TAKEN} Running@5 Completed@6", live("RUNNING")), []),
-    "a resumed run's task is no spare": (
-        case(f"{TAKEN} Running@9 Suspended@20 Scheduled@21 Pending@22", live("RUNNING"), live("PENDING", 23)),
-        [],
-    ),
-    "the only task of a run that the worker gave up": (case(f"{TAKEN} NoRoom@9 Held@10", live("PENDING")), []),
+    "a spare stops by itself": (held(RAN, live("RUNNING"), live("PENDING", 9)), []),
+    "a start can time out": (case(TAKEN, live("PROVISIONING"), now=2800), [TOO_SLOW]),
+    "so can loading the flow": (held(TAKEN, live("RUNNING"), now=2800), [TOO_SLOW]),
+    "counted from the claim": (case(TAKEN, live("RUNNING"), claimed=2700, now=2800), []),
+    "a running flow cannot": (held(RAN, live("RUNNING"), now=99_000), []),
+    "the runner handles a cancellation": (held(f"{RAN} Cancelling@20", live("RUNNING")), []),
+    "unless it was overwritten": (held(f"{RAN} Cancelling@20 Held@21", live("RUNNING")), [NOT_NEEDED]),
 }
 
 
 @pytest.mark.parametrize(("given", "expected"), STOPS.values(), ids=STOPS)
-def test_spare_tasks(given, expected):
-    assert [(task.arn, reason) for task, reason in given.tasks_to_stop()] == [(arn, NOT_NEEDED) for arn in expected]
-
-
-def test_only_a_start_can_time_out():
-    assert [reason for _, reason in case(TAKEN, live("RUNNING"), now=2800).tasks_to_stop()] == [TOO_SLOW]
-    assert case(f"{TAKEN} Running@9", live("RUNNING"), now=99_000).tasks_to_stop() == []
+def test_tasks_to_stop(given, expected):
+    assert [reason for _, reason in tasks_to_stop(given)] == expected
 
 
 def test_task_names_its_run_even_after_stop_task_has_deleted_its_tags():

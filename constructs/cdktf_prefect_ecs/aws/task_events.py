@@ -27,7 +27,7 @@ class TaskEvents(EventQueue):
             "startedBy": [{"prefix": pool_task_marker(deployment)}],
             # On a delayed PROVISIONING event, the observer would make a released run Pending, with no task.
             "lastStatus": ["STOPPED"],
-            # A run whose spare task we stopped is alive in its other one.
+            # The controller knows why it stopped a task, and a crash would end a child's retries.
             "stoppedReason": [{"anything-but": {"prefix": OUR_STOP}}],
         }
         super().__init__(

@@ -1,21 +1,11 @@
 """Makes a pool's limit follow its capacity."""
 
-import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
-from cdktf_prefect_ecs.controller import pools
-from cdktf_prefect_ecs.controller.hosts import limit_of_hosts, read_hosts, replace_lost_hosts
+from cdktf_prefect_ecs.controller import outage, pools
+from cdktf_prefect_ecs.controller.hosts import limit_of_hosts, read_hosts, replace_unfit_hosts
 from cdktf_prefect_ecs.controller.watched_pool import WatchedPool
 from cdktf_prefect_ecs.controller.workspace import Workspace
-from cdktf_prefect_ecs.failures.classify import Finding
-from cdktf_prefect_ecs.sizing.limits import probing_limit
-
-# Causes that say the whole pool is short of room. One deployment's bad image must not slow the others.
-_SHORTAGES = ("capacity.", "quota.vcpu", "quota.tasks", "network.no-ips")
-
-
-def is_shortage(finding: Finding) -> bool:
-    return finding.cause.retry and finding.cause.id.startswith(_SHORTAGES) and finding.cause.id != "capacity.agent"
 
 
 def follow(
@@ -24,9 +14,11 @@ def follow(
     *,
     shares: Iterable[int],
     free_addresses: Mapping[str, int],
-    failed_at: float | None,
+    failures: Sequence[outage.StartFailure],
 ) -> None:
-    bounds = [pool.desired.limit, *shares, *_while_starts_fail(pool, workspace, failed_at)]
+    bounds = [pool.desired.limit, *shares]
+    if probing := outage.follow(pool, workspace, failures):
+        bounds.append(probing)
     group = pool.watch.hosts
     hosts = read_hosts(pool, group) if group else []
     if group:
@@ -36,20 +28,4 @@ def follow(
     avoided = sorted(set(pool.watch.subnet_ids) - set(roomy)) if roomy else []
     pools.set_capacity(workspace, pool.desired, max(1, min(bounds)), avoided_subnets=avoided)
     if group and group.is_ours:
-        workspace.remember(lost_since=replace_lost_hosts(pool, hosts, workspace.recall("lost_since") or {}))
-
-
-def _while_starts_fail(pool: WatchedPool, workspace: Workspace, failed_at: float | None) -> list[int]:
-    # A task that is still provisioning may yet fail for the same cause.
-    running = [task for task in pool.tasks if task.progress]
-    failure = workspace.recall("failure")
-    if failed_at and (failure is None or failed_at > failure["at"]):
-        failure = {"at": failed_at, "running": len(running)}
-    if failure:
-        probe_succeeded = len(running) > failure["running"] and any(
-            task.time("createdAt").timestamp() > failure["at"] for task in running
-        )
-        if probe_succeeded or time.time() - failure["at"] > pool.watch.timings.evidence_seconds:
-            failure = None
-    workspace.remember(failure=failure)
-    return [probing_limit(running=len(running), running_at_failure=failure["running"])] if failure else []
+        replace_unfit_hosts(pool, workspace, hosts, pool.stopped_tasks)

@@ -59,14 +59,17 @@ def _between_deploys(event: dict[str, Any], invocation: dict[str, Any]) -> dict[
     from cdktf_prefect_ecs.controller.supervisor import Supervisor
 
     aws, deployment = _clients(), invocation["deployment"]
+    if "Records" not in event:
+        # Given no data, an alarm reaches back for older points. So a sweep that fails or times out must leave a zero.
+        report(deployment, {Metric.SWEEPS: 0})
     if Store(aws.dynamodb, deployment).is_suspended():
         # Events are dropped. The first sweep afterwards finds what they would have said.
         report(deployment, {Metric.SWEEPS: 1, Metric.SUSPENDED: 1})
         return {"suspended": True}
     with Supervisor(aws, **invocation) as supervisor:
         if "Records" in event:
-            supervisor.handle([json.loads(record["body"]) for record in event["Records"]])
-            return {}
+            events = {record["messageId"]: _parsed(record["body"]) for record in event["Records"]}
+            return {"batchItemFailures": [{"itemIdentifier": id} for id in supervisor.handle(events)]}
         try:
             objects = Lifecycle(aws, **invocation).sweep()
         except PrefectUnavailableError:
@@ -78,6 +81,14 @@ def _between_deploys(event: dict[str, Any], invocation: dict[str, Any]) -> dict[
         result = {"objects": objects, "pools": supervisor.sweep()}
     report(deployment, {Metric.SWEEPS: 1})
     return result
+
+
+def _parsed(body: str) -> Any:
+    """Text that is no event fails later, by itself."""
+    try:
+        return json.loads(body)
+    except ValueError:
+        return body
 
 
 @cache

@@ -1,121 +1,145 @@
-"""What a flow run's states say about its attempts."""
+"""What a flow run's states say about its grant: the latest time that a person or a schedule asked for it."""
 
+import re
 from collections.abc import Sequence
-from datetime import timedelta
 from itertools import pairwise
 from typing import Any
 
-from prefect.client.schemas.objects import State
+from prefect.client.schemas.objects import FlowRun, State
 
-from cdktf_prefect_ecs.controller.tasks import Task
+from cdktf_prefect_ecs import claim
 from cdktf_prefect_ecs.spec.retries import ENDINGS, HELD, HELD_AFTER_STOP, RETRY, SUBMISSION_CRASHES
 
-_CLOCKS_APART = timedelta(seconds=10)
-_SLOT_LOST = "Deployment concurrency slot lost during provisioning"
-# What the observer, and then the runner and the engine inside the task, write. A person's words are none of these.
-_REPORTED_CRASHES = (
-    "ECS task failed to start",
-    "The following containers stopped",
+_OBSERVERS_CRASHES = ("ECS task failed to start", "The following containers stopped")
+# What the runner and the engine write from inside the task. A person's words are none of these.
+_FLOWS_CRASHES = (
     "Process exited with status code",
     "Flow run process",
     "Flow run could not start",
     "Execution was ",
+    "Request to ",
+    "Request failed while attempting",
 )
+_OUR_CAUSE = re.compile(r"\[[a-z.-]+\] .* Fix: ")
+
+
+def _crashed_with(state: State[Any], starts: tuple[str, ...]) -> bool:
+    return state.is_crashed() and state.name not in ENDINGS and (state.message or "").startswith(starts)
 
 
 def is_submission_crash(state: State[Any]) -> bool:
-    return state.is_crashed() and (state.message or "").startswith(SUBMISSION_CRASHES)
+    return _crashed_with(state, SUBMISSION_CRASHES)
 
 
-def is_task_crash(state: State[Any]) -> bool:
-    return state.is_crashed() and (state.message or "").startswith(_REPORTED_CRASHES)
+def is_flows_crash(state: State[Any]) -> bool:
+    return _crashed_with(state, _FLOWS_CRASHES)
+
+
+def is_reported_crash(state: State[Any]) -> bool:
+    """A crash that a machine wrote, and that is not yet the run's end. Ours is one, until it has its name."""
+    is_ours = state.name == "Crashed" and bool(_OUR_CAUSE.search(state.message or ""))
+    return is_ours or _crashed_with(state, (*SUBMISSION_CRASHES, *_OBSERVERS_CRASHES, *_FLOWS_CRASHES))
 
 
 def lost_its_slot(state: State[Any]) -> bool:
-    return state.is_cancelled() and (state.message or "").startswith(_SLOT_LOST)
+    return state.is_cancelled() and (state.message or "").startswith(claim.SLOT_LOST)
 
 
-def _overwrites(step: State[Any], before: State[Any]) -> bool:
-    """Prefect has no compare-and-set, and a busy server runs an automation's action late, or twice."""
-    is_settled = before.is_cancelling() or (before.is_final() and not (before.is_crashed() or lost_its_slot(before)))
-    if step.name == HELD_AFTER_STOP:
-        return is_settled
-    return step.name in (HELD, RETRY) and (is_settled or before.is_running())
+def found_no_slot(state: State[Any]) -> bool:
+    """How a deployment's CANCEL_NEW turns a run away."""
+    return state.is_cancelled() and (state.message or "").startswith(claim.SLOT_TAKEN)
+
+
+def is_hold(state: State[Any]) -> bool:
+    return state.name in (HELD, HELD_AFTER_STOP)
+
+
+def is_controllers_hold(state: State[Any]) -> bool:
+    """An automation's action cannot set `pause_reschedule`."""
+    return is_hold(state) and bool(state.state_details.pause_reschedule)
+
+
+def is_cancellation(state: State[Any]) -> bool:
+    return state.is_cancelling() or state.is_cancelled()
 
 
 class History:
-    def __init__(self, states: Sequence[State[Any]]) -> None:
-        first, *later = sorted(states, key=lambda state: state.timestamp)
-        self.state = later[-1] if later else first
-        self.overwritten: State[Any] | None = None
-        """A state that a hold or a release replaced by mistake, and that has not been put back."""
-        self._states = states = [first]
-        for state in later:
-            if state.is_running() or (state.is_final() and not state.is_crashed()):
-                self.overwritten = None
-            elif _overwrites(state, states[-1]):
-                self.overwritten = states[-1]
-            # What came of such a mistake is no attempt.
-            if self.overwritten is None:
-                states.append(state)
-        steps = enumerate(pairwise(states), start=1)
+    def __init__(self, run: FlowRun, states: Sequence[State[Any]]) -> None:
+        by_id = {str(state.id): state for state in states}
+        kept = claim.states_of_grant(list(map(_as_json, states)), has_deployment=run.deployment_id is not None)
+        self.grant = [by_id[state["id"]] for state in kept]
+        """Without the controller's writes that landed on a state that it had not seen."""
+        self.state = run.state or self.grant[-1]
+        self.ran_unclaimed = claim.has_run(kept)
+        self.times_running = sum(state.is_running() for state in states)
+        steps = enumerate(pairwise(self.grant), start=1)
         taken = [index for index, (before, after) in steps if after.is_pending() and not before.is_pending()]
-        self.attempt = states[max(taken, default=0) :]
+        self.attempt = self.grant[max(taken, default=0) :]
         """The states since a worker last took the run."""
+
+    def shows(self, state: State[Any]) -> bool:
+        """Whether the run is in that state, or in a copy of it."""
+        return (self.state.type, self.state.name) == (state.type, state.name)
+
+    @property
+    def is_stale(self) -> bool:
+        """Whether the run's state is a write of the controller's that was meant for an earlier one."""
+        return all(state.id != self.state.id for state in self.grant) and not self.shows(self.grant[-1])
+
+    @property
+    def conclusion(self) -> State[Any] | None:
+        """How the flow, a person or the controller ended the grant. Whatever has replaced it is a mistake."""
+        found, was_retried = None, False
+        for before, state in pairwise(self.grant):
+            was_retried = was_retried or before.name == RETRY or is_hold(before) or is_reported_crash(before)
+            if _concludes(state) and not (was_retried and found_no_slot(state)):
+                found = state
+            elif found and state.is_running() and not (is_hold(before) or is_cancellation(found)):
+                found = None
+        return found
+
+    @property
+    def flows_state(self) -> State[Any] | None:
+        """The last that the flow's own process wrote, or that a person's Resume did."""
+        own = (
+            state
+            for state in reversed(self.grant[1:])
+            if state.is_running()
+            or state.name == "AwaitingRetry"
+            or is_flows_crash(state)
+            or (state.is_paused() and not is_hold(state))
+        )
+        return next(own, None)
+
+    @property
+    def holds(self) -> list[State[Any]]:
+        """The controller's, without the copies with which it put one back."""
+        steps = pairwise(self.grant)
+        return [state for before, state in steps if is_controllers_hold(state) and not is_controllers_hold(before)]
+
+    @property
+    def retries(self) -> int:
+        """Those that count against the pool's limit of retries."""
+        return sum(state.name == HELD_AFTER_STOP for state in self.holds)
 
     @property
     def has_started(self) -> bool:
         """Whether this attempt got as far as the flow's code."""
         return any(state.is_running() for state in self.attempt)
 
-    @property
-    def retries(self) -> int:
-        # An automation's action can run twice.
-        return sum(after.name == RETRY and not before.is_scheduled() for before, after in pairwise(self._round))
 
-    @property
-    def retried_crash(self) -> State[Any] | None:
-        """A crash after which the run was released again."""
-        releases = [state.timestamp for state in self._round if state.name == RETRY]
-        return next(
-            (state for state in self._round if state.is_crashed() and releases and state.timestamp < releases[-1]), None
-        )
+def _concludes(state: State[Any]) -> bool:
+    if state.is_paused():
+        return bool(state.state_details.pause_reschedule) and not is_hold(state)
+    return state.is_cancelling() or (state.is_final() and not (is_reported_crash(state) or lost_its_slot(state)))
 
-    @property
-    def _round(self) -> list[State[Any]]:
-        """The states since the run's schedule, or a person, last set it going."""
-        starts = [
-            index
-            for index, (before, after) in enumerate(pairwise(self._states), start=1)
-            if after.is_scheduled() and after.name != RETRY and not before.is_scheduled()
-        ]
-        return self._states[max(starts, default=0) :]
 
-    @property
-    def submission_crash(self) -> State[Any] | None:
-        return next(filter(is_submission_crash, reversed(self.attempt)), None)
-
-    @property
-    def submission_crashes(self) -> list[State[Any]]:
-        """Those of every attempt, as the automations count them."""
-        return list(filter(is_submission_crash, self._states))
-
-    @property
-    def was_ended(self) -> bool:
-        return any(state.name in ENDINGS for state in self.attempt)
-
-    def may_run_the_flow(self, task: Task) -> bool:
-        """A container takes seconds to load Prefect and the code, and the run turns Running only then."""
-        return task.has_started and any(
-            state.is_running() and state.timestamp > task.time("startedAt") - _CLOCKS_APART for state in self._states
-        )
-
-    def is_spent(self, task: Task) -> bool:
-        """Whether the task belongs to an earlier attempt: it had stopped, or had run the flow, before this one."""
-        began = self.attempt[0].timestamp
-        if task.is_stopped and task.time("stoppedAt") < began:
-            return True
-        created = task.time("createdAt")
-        return task.has_started and any(
-            state.is_running() and created <= state.timestamp < began for state in self._states
-        )
+def _as_json(state: State[Any]) -> dict[str, Any]:
+    transition = state.state_details.transition_id
+    return {
+        "id": str(state.id),
+        "type": state.type.value,
+        "name": state.name,
+        "timestamp": state.timestamp.isoformat(),
+        "state_details": {"transition_id": transition and str(transition)},
+    }

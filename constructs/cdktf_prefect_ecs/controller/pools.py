@@ -9,6 +9,7 @@ from prefect.exceptions import ObjectNotFound
 
 from cdktf_prefect_ecs.controller.ownership import Description, name_taken
 from cdktf_prefect_ecs.controller.queues import apply_queues
+from cdktf_prefect_ecs.controller.store import SweepProgress
 from cdktf_prefect_ecs.controller.usage import is_in_use
 from cdktf_prefect_ecs.controller.workspace import Workspace
 from cdktf_prefect_ecs.errors import OperationError
@@ -34,6 +35,8 @@ def apply(workspace: Workspace, desired: DesiredPool) -> str:
         outcome = "created"
     else:
         outcome = _update(workspace, desired, pool)
+    if workspace.recall("since") is None:
+        workspace.store.save_progress(desired.name, SweepProgress(swept_at=time.time()))
     workspace.remember(id=str(pool.id), since=workspace.recall("since") or time.time())
     apply_queues(workspace, pool, desired.queues)
     return outcome
@@ -47,6 +50,7 @@ def set_capacity(workspace: Workspace, desired: DesiredPool, capacity: int, *, a
 
 
 def remove(workspace: Workspace, desired: DesiredPool) -> str:
+    workspace.store.forget_progress(desired.name)
     if (pool := _read_ours(workspace, desired.name)) is None:
         return "already gone"
     if desired.adopt and (before := workspace.recall("before_adoption")):

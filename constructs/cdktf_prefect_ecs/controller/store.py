@@ -5,7 +5,7 @@ import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from cdktf_prefect_ecs.errors import OperationError
@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from mypy_boto3_dynamodb import DynamoDBClient
 
 _OVERRIDE_KEY, _SUSPENSION_KEY = "removal-override", "suspension"
-_SEEN_SECONDS = 86_400
 
 
 class LockedError(OperationError):
@@ -39,6 +38,17 @@ class RemovalOverride:
 
     stop_flows: bool = False
     without_prefect: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class SweepProgress:
+    """How far the sweeps have got with a pool's runs, which they take in the order of their ids."""
+
+    swept_at: float
+    """When the last round began that reached every run."""
+    round_began: float | None = None
+    last_run: str = ""
+    """Where a round that one sweep could not finish goes on."""
 
 
 class Store:
@@ -125,10 +135,16 @@ class Store:
         item = self._get(_SUSPENSION_KEY)
         return bool(item) and int(item["expires"]["N"]) > time.time()
 
-    def is_first(self, key: str) -> bool:
-        """True only the first time that a key is given. DynamoDB deletes the mark once it `expires`."""
-        item = {**_key(f"seen/{key}"), "expires": {"N": str(int(time.time()) + _SEEN_SECONDS)}}
-        return "Attributes" not in self._db.put_item(TableName=self._table, Item=item, ReturnValues="ALL_OLD")
+    def load_progress(self, pool: str) -> SweepProgress | None:
+        item = self._get(f"progress/{pool}")
+        return SweepProgress(**json.loads(item["progress"]["S"])) if item else None
+
+    def save_progress(self, pool: str, progress: SweepProgress) -> None:
+        item = {**_key(f"progress/{pool}"), "progress": {"S": json.dumps(asdict(progress))}}
+        self._db.put_item(TableName=self._table, Item=item)
+
+    def forget_progress(self, pool: str) -> None:
+        self.forget(f"progress/{pool}")
 
     def _get(self, key: str) -> dict[str, Any]:
         return self._db.get_item(TableName=self._table, Key=_key(key), ConsistentRead=True).get("Item", {})

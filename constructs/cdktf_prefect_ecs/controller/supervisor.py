@@ -4,6 +4,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any
@@ -11,28 +12,34 @@ from typing import Any
 import httpx
 from prefect.client.orchestration import SyncPrefectClient
 
-from cdktf_prefect_ecs.controller import capacity, shares, suspects, vitals
+from cdktf_prefect_ecs.controller import capacity, shares, standby, suspects, vitals
 from cdktf_prefect_ecs.controller.clients import Clients
-from cdktf_prefect_ecs.controller.connection import connect
+from cdktf_prefect_ecs.controller.connection import PrefectUnavailableError, connect
+from cdktf_prefect_ecs.controller.host_starts import is_host_fault
 from cdktf_prefect_ecs.controller.lifecycle import parse_request
 from cdktf_prefect_ecs.controller.metrics import report
+from cdktf_prefect_ecs.controller.outage import Outage, StartFailure
 from cdktf_prefect_ecs.controller.recovery import Recovery
-from cdktf_prefect_ecs.controller.store import Store
-from cdktf_prefect_ecs.controller.watched_pool import WatchedPool
+from cdktf_prefect_ecs.controller.store import Store, SweepProgress
+from cdktf_prefect_ecs.controller.tasks import Task
+from cdktf_prefect_ecs.controller.watched_pool import WatchedPool, now
 from cdktf_prefect_ecs.controller.workspace import Workspace
 from cdktf_prefect_ecs.errors import OperationError
 from cdktf_prefect_ecs.spec.alerts import Metric
 from cdktf_prefect_ecs.spec.names import pool_task_marker
-from cdktf_prefect_ecs.spec.requests import Connection, DesiredPool, key_of
+from cdktf_prefect_ecs.spec.requests import Connection, DesiredAutomation, DesiredPool, key_of
+from cdktf_prefect_ecs.spec.retries import takeover_automation
 
 logger = logging.getLogger(__name__)
 
 # Keeps one sweep within its minute, and within Prefect Cloud's rate limit. The next takes the rest.
 _SUSPECTS_A_SWEEP = 100
+# The longest that `prefect-ecs suspend` allows, and a day.
+_LONGEST_ABSENCE = 8 * 86_400
 
 
 class Supervisor(ExitStack):
-    """One invocation's work. A fault with one run or pool does not hold up the rest, but does fail the invocation."""
+    """One invocation's work. A fault with one run, event or pool does not hold up the rest."""
 
     def __init__(self, aws: Clients, *, deployment: str, owner: str, deadline: float) -> None:
         super().__init__()
@@ -40,46 +47,99 @@ class Supervisor(ExitStack):
         self._store = Store(aws.dynamodb, deployment)
         self._clients: dict[Connection, SyncPrefectClient] = {}
         self._watched: dict[str, WatchedPool | None] = {}
-        self._shortages: dict[str, float] = {}
+        self._start_failures: dict[str, list[StartFailure]] = defaultdict(list)
         self._faults: list[str] = []
 
     def sweep(self) -> dict[str, Mapping[Metric, float]]:
         figures: dict[str, Mapping[Metric, float]] = {}
+        swept = []
         for pool in self._pools:
             with self._tolerating(f"pool {pool.name}"):
-                self._settle(pool, suspects.from_sweep(pool)[:_SUSPECTS_A_SWEEP])
+                self._sweep_runs(pool)
+                swept.append(pool)
+        # A controller that cannot read a pool is no owner of its runs, and stays silent.
+        if len(swept) == len(self._pools):
+            with self._tolerating("the standby"):
+                self._take_back_from_standby()
         self._adjust_limits()
         for pool in self._pools:
             with self._tolerating(f"pool {pool.name}"):
                 figures[pool.name] = vitals.measure(pool)
                 report(self._deployment, figures[pool.name], Pool=pool.name)
-        self._raise_faults()
+        if self._faults:
+            raise OperationError("The controller could not look after " + "; ".join(self._faults[:10]))
         return figures
 
-    def handle(self, events: Sequence[Mapping[str, Any]]) -> None:
-        task_details, capacity_changed = defaultdict(list), False
-        for event in events:
-            if event["detail-type"] == "ECS Task State Change":
-                pool_name = event["detail"]["startedBy"].removeprefix(pool_task_marker(self._deployment))
-                task_details[pool_name].append(event["detail"])
-            elif event["detail-type"] in ("ECS Service Action", "ECS Deployment State Change"):
-                report(self._deployment, {Metric.SERVICE_FAILURES: 1})
-            else:
-                capacity_changed = True
-        for name, details in task_details.items():
-            if pool := self._pool(name):
-                self._settle(pool, suspects.from_events(pool, details))
-        if capacity_changed or self._shortages:
+    def handle(self, events: Mapping[str, Mapping[str, Any]]) -> list[str]:
+        """Takes events by their messages' ids, and returns the ids of those that must be delivered again."""
+        details: dict[str, dict[str, Mapping[str, Any]]] = defaultdict(dict)
+        handled, capacity_events = set(), set()
+        for id, event in events.items():
+            with self._tolerating(f"event {id}"):
+                if event["detail-type"] == "ECS Task State Change":
+                    detail = event["detail"]
+                    details[detail["startedBy"].removeprefix(pool_task_marker(self._deployment))][id] = detail
+                elif event["detail-type"] in ("ECS Service Action", "ECS Deployment State Change"):
+                    report(self._deployment, {Metric.SERVICE_FAILURES: 1})
+                    handled.add(id)
+                else:
+                    capacity_events.add(id)
+        for name, of_pool in details.items():
+            handled |= self._handle_tasks(name, of_pool)
+        faults = len(self._faults)
+        if capacity_events or any(map(self._limit_may_change, filter(None, self._watched.values()))):
             self._adjust_limits()
-        self._raise_faults()
+        handled |= capacity_events if len(self._faults) == faults else set()
+        return [id for id in events if id not in handled]
 
-    def _settle(self, pool: WatchedPool, found: Sequence[suspects.Suspect]) -> None:
-        recovery = Recovery(pool)
+    def _handle_tasks(self, pool_name: str, details: Mapping[str, Mapping[str, Any]]) -> set[str]:
+        """The ids of the events that were handled. A batch that fails is tried again one event at a time."""
+        with self._tolerating(f"the events of {pool_name}"):
+            pool = self._pool(pool_name)
+            failed = self._settle(pool, suspects.from_events(pool, list(details.values()))) if pool else set()
+            return {id for id, detail in details.items() if Task(detail).run_id not in failed}
+        alone = [self._handle_tasks(pool_name, {id: details[id]}) for id in details if len(details) > 1]
+        return set().union(*alone)
+
+    def _limit_may_change(self, pool: WatchedPool) -> bool:
+        failed_on_a_host = any(map(is_host_fault, pool.stopped_tasks))
+        return bool(self._start_failures[pool.name] or pool.outage_began or failed_on_a_host)
+
+    def _sweep_runs(self, pool: WatchedPool) -> None:
+        began = now().timestamp()
+        progress = self._store.load_progress(pool.name) or SweepProgress(swept_at=began)
+        swept_at = datetime.fromtimestamp(max(progress.swept_at, began - _LONGEST_ABSENCE), UTC)
+        found = sorted(suspects.from_sweep(pool, swept_at), key=lambda suspect: str(suspect[0].id))
+        # In turns, so that runs which stay suspect cannot keep the others waiting.
+        ahead = [suspect for suspect in found if str(suspect[0].id) > progress.last_run]
+        behind = found[: len(found) - len(ahead)]
+        failed = self._settle(pool, (ahead + behind)[:_SUSPECTS_A_SWEEP])
+        round_began = progress.swept_at if failed else progress.round_began or began
+        if len(ahead) > _SUSPECTS_A_SWEEP:
+            progress = replace(progress, round_began=round_began, last_run=str(ahead[_SUSPECTS_A_SWEEP - 1][0].id))
+        else:
+            progress = SweepProgress(swept_at=round_began)
+        self._store.save_progress(pool.name, progress)
+
+    def _settle(self, pool: WatchedPool, found: Sequence[suspects.Suspect]) -> set[str]:
+        """Returns the ids of the runs that could not be settled."""
+        recovery, failed = Recovery(pool), {str(run.id) for run, _ in found}
         for run, tasks in found:
             with self._tolerating(f"run {run.id}"):
                 recovery.settle(run, tasks)
-        if times := [time for finding, time in recovery.start_failures if capacity.is_shortage(finding)]:
-            self._shortages[pool.name] = max(times)
+                failed.remove(str(run.id))
+        self._start_failures[pool.name] += recovery.start_failures
+        return failed
+
+    def _take_back_from_standby(self) -> None:
+        key = key_of("automation", takeover_automation(self._deployment))
+        with self._store.lock(key, until=self._deadline):
+            record = self._store.load(key)
+            request = parse_request(record.request) if record.request else None
+            if request and request.connection and isinstance(request.subject, DesiredAutomation):
+                client = self._client(request.connection)
+                workspace = Workspace(client=client, owner=self._owner, store=self._store, record=record)
+                standby.take_back(workspace, request.subject, self._deployment)
 
     def _adjust_limits(self) -> None:
         known, free = [], {}
@@ -99,7 +159,7 @@ class Supervisor(ExitStack):
                         Workspace(client=pool.client, owner=self._owner, store=self._store, record=record),
                         shares=[share[pool.name] for share in known if pool.name in share],
                         free_addresses=free,
-                        failed_at=self._shortages.get(pool.name),
+                        failures=self._start_failures[pool.name],
                     )
 
     @cached_property
@@ -118,29 +178,30 @@ class Supervisor(ExitStack):
         request = parse_request(record.request) if record.request else None
         if not (request and request.connection and isinstance(request.subject, DesiredPool) and request.subject.watch):
             return None
-        if request.connection not in self._clients:
-            self._clients[request.connection] = self.enter_context(connect(request.connection, self._aws.secrets))
+        failure = record.memory.get("failure")
         return WatchedPool(
             deployment=self._deployment,
             desired=request.subject,
             watch=request.subject.watch,
             watched_since=datetime.fromtimestamp(record.memory["since"], UTC),
-            client=self._clients[request.connection],
+            client=self._client(request.connection),
             aws=self._aws,
             store=self._store,
+            outage_began=Outage(**failure).began if failure else None,
         )
+
+    def _client(self, connection: Connection) -> SyncPrefectClient:
+        if connection not in self._clients:
+            self._clients[connection] = self.enter_context(connect(connection, self._aws.secrets))
+        return self._clients[connection]
 
     @contextmanager
     def _tolerating(self, what: str) -> Iterator[None]:
         try:
             yield
-        except httpx.RequestError:
+        except (httpx.RequestError, PrefectUnavailableError):
             # Prefect has gone away, and every further call would wait out its retries.
             raise
         except Exception as error:
             logger.exception("Could not look after %s", what)
             self._faults.append(f"{what}: {error}")
-
-    def _raise_faults(self) -> None:
-        if self._faults:
-            raise OperationError("The controller could not look after " + "; ".join(self._faults[:10]))

@@ -2,23 +2,23 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 from uuid import UUID
 
 from prefect.client.schemas.objects import FlowRun
 
-from cdktf_prefect_ecs.controller.history import is_submission_crash, is_task_crash, lost_its_slot
-from cdktf_prefect_ecs.controller.tasks import Task, describe_tasks
+from cdktf_prefect_ecs.controller.history import found_no_slot, is_hold, is_reported_crash, lost_its_slot
+from cdktf_prefect_ecs.controller.observation import INVISIBLE_SECONDS
+from cdktf_prefect_ecs.controller.tasks import CLOCKS_APART, Task, describe_tasks, last_submitted
 from cdktf_prefect_ecs.controller.watched_pool import WatchedPool, now
-from cdktf_prefect_ecs.spec.retries import HELD, HELD_AFTER_STOP, RETRY
+from cdktf_prefect_ecs.spec.retries import ENDINGS, RETRY
 
 Suspect = tuple[FlowRun, list[Task]]
 
 _PAGE = 200
-_DESCRIBE_LAG = timedelta(minutes=5)
-# By then someone may have rerun it by hand, and ECS has forgotten its task.
-_REVIVAL_WINDOW = timedelta(hours=1)
+# A crash stays open while its task is stopping, or is hidden from us.
+_OPEN_FOR = timedelta(hours=1)
 
 
 def from_events(pool: WatchedPool, details: Sequence[Mapping[str, Any]]) -> list[Suspect]:
@@ -27,89 +27,72 @@ def from_events(pool: WatchedPool, details: Sequence[Mapping[str, Any]]) -> list
         if task := tasks.get(detail["taskArn"]):
             tasks[task.arn] = task.updated_by(detail)
         # DescribeTasks may not know a new task yet. An old one that it does not know has long stopped.
-        elif (task := Task(detail)).is_stopped or now() - task.time("createdAt") < _DESCRIBE_LAG:
+        elif (task := Task(detail)).is_stopped or (now() - task.time("createdAt")).total_seconds() < INVISIBLE_SECONDS:
             tasks[task.arn] = task
     ids = {tasks[detail["taskArn"]].run_id for detail in details if detail["taskArn"] in tasks}
-    return _suspects(pool, _read_by_id(pool, ids), tasks.values())
+    return _suspects(pool, _read_by_id(pool, ids), tasks.values(), swept_at=now())
 
 
-def from_sweep(pool: WatchedPool) -> list[Suspect]:
-    held = pool.read_runs(
-        {"state": {"name": {"any_": [HELD, HELD_AFTER_STOP]}}}, sort="EXPECTED_START_TIME_ASC", limit=_PAGE
+def from_sweep(pool: WatchedPool, swept_at: datetime) -> list[Suspect]:
+    """`swept_at` is when the last sweep began that left nothing undone, so this covers the controller's absence."""
+    paused = pool.read_every_run({"state": {"type": {"any_": ["PAUSED"]}}})
+    ended = pool.read_every_run(
+        {"state": {"type": {"any_": ["CRASHED", "CANCELLED"]}}, "end_time": {"after_": swept_at - _OPEN_FOR}}
     )
-    # A run that never started has no end time to sort by, and one that did may have been due long ago.
-    ended = [
-        run
-        for has_no_start, order in ((True, "EXPECTED_START_TIME_DESC"), (False, "END_TIME_DESC"))
-        for run in pool.read_runs(
-            {
-                "state": {"name": {"any_": ["Crashed", "Cancelled"] if has_no_start else ["Crashed"]}},
-                "start_time": {"is_null_": has_no_start},
-                "expected_start_time": {"before_": now()} if has_no_start else None,
-            },
-            sort=order,
-            limit=_PAGE,
-        )
-    ]
-    overdue = {"state": {"name": {"any_": ["AwaitingRetry"]}}, "next_scheduled_start_time": {"before_": now()}}
-    between_own_retries = [
-        run
-        for run in pool.read_runs(overdue, sort="NEXT_SCHEDULED_START_TIME_ASC", limit=_PAGE)
-        if run.empirical_policy.retry_type == "in_process"
-    ]
-    # A busy server releases a hold late, when the run may have completed since. Put it back while it still waits.
-    released = pool.read_runs(
-        {"state": {"name": {"any_": [RETRY]}}, "start_time": {"is_null_": False}}, sort="START_TIME_DESC", limit=_PAGE
+    # Between its own retries a flow is Scheduled, and so is one that a late release has hit.
+    scheduled_again = pool.read_every_run(
+        {
+            "state": {"type": {"any_": ["SCHEDULED"]}},
+            "start_time": {"is_null_": False},
+            "next_scheduled_start_time": {"before_": now()},
+        }
     )
-    had_run = [run for run in released if run.run_count]
-    # Children first: one that is held must be ended before the automation releases it.
-    held.sort(key=lambda run: run.parent_task_run_id is None)
-    runs = {run.id: run for run in (*had_run, *held, *pool.active_runs, *between_own_retries, *ended)}
-    others = {task.run_id for task in pool.tasks} - set(map(str, runs))
-    return _suspects(pool, [*runs.values(), *_read_by_id(pool, others)], pool.tasks)
+    runs = {run.id: run for run in (*paused, *ended, *scheduled_again, *pool.active_runs)}
+    return _suspects(pool, runs.values(), pool.tasks, swept_at=swept_at)
 
 
-def _suspects(pool: WatchedPool, runs: Iterable[FlowRun], known: Iterable[Task]) -> list[Suspect]:
-    known = list(known)
-    with_task = {task.run_id for task in known}
+def _suspects(pool: WatchedPool, runs: Iterable[FlowRun], known: Iterable[Task], swept_at: datetime) -> list[Suspect]:
     prefix = f"{pool.watch.cluster_arn}::"
+    # In an adopted pool, another worker may run tasks on another cluster.
     ours = [
-        run
-        for run in runs
-        # In an adopted pool, another worker may run tasks on another cluster.
-        if (run.infrastructure_pid or prefix).startswith(prefix) and (str(run.id) in with_task or _is_open(pool, run))
+        run for run in runs if (run.infrastructure_pid or prefix).startswith(prefix) and _is_open(pool, run, swept_at)
     ]
-    last_submitted = [run.infrastructure_pid.removeprefix(prefix) for run in ours if run.infrastructure_pid]
+    tasks = _with_described(pool, known, filter(None, map(last_submitted, ours))).values()
+    pool.stopped_tasks += [task for task in tasks if task.is_stopped]
     by_run = defaultdict(list)
-    for task in _with_described(pool, known, last_submitted).values():
+    for task in tasks:
         by_run[task.run_id].append(task)
     return [(run, by_run[str(run.id)]) for run in ours if not _is_well(pool, run, by_run[str(run.id)])]
 
 
-def _is_open(pool: WatchedPool, run: FlowRun) -> bool:
-    state = run.state
-    if state is None or not state.is_final():
-        return state is not None
-    is_recent = state.timestamp > max(pool.watched_since, now() - _REVIVAL_WINDOW)
-    return is_recent and (is_submission_crash(state) or is_task_crash(state) or lost_its_slot(state))
+def _is_open(pool: WatchedPool, run: FlowRun, swept_at: datetime) -> bool:
+    if (state := run.state) is None:
+        return False
+    if state.is_final():
+        if state.timestamp <= pool.watched_since:
+            return False
+        if is_reported_crash(state) or lost_its_slot(state):
+            return state.timestamp > swept_at - _OPEN_FOR
+        # These are the end unless their history says otherwise, so one look is enough.
+        return (state.name in ENDINGS or found_no_slot(state)) and state.timestamp > swept_at - CLOCKS_APART
+    if state.is_scheduled():
+        return state.name == RETRY or bool(run.run_count)
+    if state.is_paused() and state.state_details.pause_reschedule:
+        is_due = (now() - state.timestamp).total_seconds() >= pool.watch.timings.retry_delay_seconds
+        return is_hold(state) and (is_due or bool(run.run_count))
+    return True
 
 
 def _is_well(pool: WatchedPool, run: FlowRun, tasks: list[Task]) -> bool:
     """True for the usual cases, which then cost no call of their own."""
     state, timings = run.state, pool.watch.timings
-    live = [task for task in tasks if not task.is_stopped]
-    if state is None or len(live) > 1:
-        return state is None
-    age = (now() - state.timestamp).total_seconds()
-    if state.is_running():
-        return bool(live)
-    if state.is_pending():
-        is_retry = run.empirical_policy.resuming or run.empirical_policy.retry_type == "reschedule"
-        patience = timings.start_timeout_seconds if live else timings.stuck_seconds
-        return len(tasks) == len(live) and age < patience and not is_retry
-    if any(not task.has_started or task.time("startedAt") > state.timestamp for task in live):
+    if state is None or any(task.is_stopping for task in tasks):
         return False
-    return not _is_open(pool, run) or (state.name == HELD_AFTER_STOP and age < timings.retry_delay_seconds)
+    if state.is_pending():
+        patience = timings.start_timeout_seconds if tasks else timings.stuck_seconds
+        return (now() - state.timestamp).total_seconds() < patience
+    is_the_flows = state.is_running() or state.name == "AwaitingRetry" or (state.is_paused() and not is_hold(state))
+    return is_the_flows and bool(tasks)
 
 
 def _with_described(pool: WatchedPool, known: Iterable[Task], arns: Iterable[str]) -> dict[str, Task]:

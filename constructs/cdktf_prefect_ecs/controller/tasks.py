@@ -2,15 +2,18 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any
 
-from cdktf_prefect_ecs.spec.job_template import FLOW_RUN_TAG
+from cdktf_prefect_ecs.failures.stops import OUR_STOP
+from cdktf_prefect_ecs.spec.job_template import CLAIM_VARIABLE, FLOW_RUN_TAG
 from cdktf_prefect_ecs.spec.names import pool_task_marker
 
 if TYPE_CHECKING:
     from mypy_boto3_ecs import ECSClient
+    from prefect.client.schemas.objects import FlowRun
 
+CLOCKS_APART = timedelta(seconds=10)
 _DESCRIBED_AT_ONCE = 100
 _PROGRESS = {"PROVISIONING": 0, "PENDING": 1}
 
@@ -64,6 +67,25 @@ class Task:
     def is_stopped(self) -> bool:
         return self.described["lastStatus"] in ("STOPPED", "DELETED")
 
+    @property
+    def takes_claim(self) -> bool:
+        """False for a task that a worker started from an earlier release's template."""
+        containers = self.described.get("overrides", {}).get("containerOverrides", [])
+        return any(CLAIM_VARIABLE in word for container in containers for word in container.get("command", []))
+
+    @property
+    def was_stopped_by_us(self) -> bool:
+        return str(self.described.get("stoppedReason", "")).startswith(OUR_STOP)
+
+    @property
+    def was_deregistered(self) -> bool:
+        return self.is_stopped and "deregist" in self.described.get("stoppedReason", "").lower()
+
+    def was_alive_at(self, moment: datetime) -> bool:
+        """By Prefect's clock, which is not ECS's."""
+        had_stopped = self.is_stopped and self.time("stoppedAt") < moment - CLOCKS_APART
+        return self.time("createdAt") <= moment + CLOCKS_APART and not had_stopped
+
     def time(self, field: str) -> datetime:
         """A timestamp, or the task's creation if it has not got that far."""
         found: datetime | str = self.described.get(field) or self.described["createdAt"]
@@ -76,6 +98,11 @@ class Task:
         """DescribeTasks may lag behind an event, and events may come late. The higher version is newer."""
         is_newer = event_detail.get("version", 0) > self.described.get("version", 0)
         return Task({**self.described, **event_detail}) if is_newer else self
+
+
+def last_submitted(run: "FlowRun") -> str | None:
+    """The ARN of the last task for which a worker got RunTask's reply."""
+    return (run.infrastructure_pid or "").partition("::")[2] or None
 
 
 def live_tasks(ecs: "ECSClient", cluster_arn: str, deployment: str, pool: str) -> list[Task]:

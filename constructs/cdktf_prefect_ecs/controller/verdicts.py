@@ -1,40 +1,37 @@
 """Decides what to do about one flow run. It changes nothing itself.
 
-ECS decides whether a run is alive: none is retried or ended while a task of it may still run.
+The claim keeps a flow from beginning twice, so all that matters for safety here is when one is voided: with a hold or
+a release, and those come only once no process can be running the flow.
 """
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from datetime import datetime
 from typing import Any
 
-from prefect.client.schemas.objects import FlowRun, State
+from prefect.client.schemas.objects import State
 
-from cdktf_prefect_ecs.controller.history import History, is_task_crash, lost_its_slot
+from cdktf_prefect_ecs.controller.causes import why_it_never_began, why_it_stopped
+from cdktf_prefect_ecs.controller.history import is_cancellation, is_controllers_hold
+from cdktf_prefect_ecs.controller.observation import Observation
 from cdktf_prefect_ecs.controller.tasks import Task
-from cdktf_prefect_ecs.failures.classify import Finding, classify_early_exit, classify_message, classify_task
+from cdktf_prefect_ecs.failures.classify import Finding, classify_message
+from cdktf_prefect_ecs.failures.outages import is_service_failure, is_shortage
 from cdktf_prefect_ecs.failures.stops import OUR_STOP
-from cdktf_prefect_ecs.spec.requests import Watch
-from cdktf_prefect_ecs.spec.retries import (
-    ENDINGS,
-    EXHAUSTED,
-    FAILED_TO_START,
-    HELD,
-    HELD_AFTER_STOP,
-    RETRY,
-    TASK_STOPPED,
-)
+from cdktf_prefect_ecs.spec.retries import EXHAUSTED, FAILED_TO_START, HELD, HELD_AFTER_STOP, TASK_STOPPED
 
-NOT_NEEDED = OUR_STOP + "its flow run has another task, or needs none"
+NOT_NEEDED = OUR_STOP + "its flow run is cancelled"
 TOO_SLOW = OUR_STOP + "start.timeout"
 _PARENT_SAW_IT = "Its parent may have seen it end, so it is not retried."
+_ORPHANED = "Its host was deregistered but not terminated, so it may still run there, and is not run again."
 _INTERRUPTIONS = ("spot.interrupted", "host.terminated")
-_UNEXPLAINED = ("none", "container.exited")
+_SLOTS = ("start.slot-lost", "start.slot-taken")
 
 
 @dataclass(frozen=True)
 class Hold:
+    name: str
+    """AwaitingRestart spends one of the run's retries, and AwaitingCapacity does not."""
     finding: Finding
+    is_outage: bool = False
 
 
 @dataclass(frozen=True)
@@ -62,136 +59,111 @@ class FinishCancelling:
 Verdict = Hold | Release | End | Restore | FinishCancelling
 
 
-@dataclass(frozen=True, kw_only=True)
-class Case:
-    run: FlowRun
-    history: History
-    tasks: Sequence[Task]
-    """All of the run's that we know of, stopped ones too."""
-    watch: Watch
-    now: datetime
-    read_log: Callable[[Task], list[str]]
-    unchanged_since: Callable[[int | None], datetime | None]
-    """Of the automation that holds on that rung, or with None the one that releases. None if it is off or absent."""
+def tasks_to_stop(seen: Observation) -> list[tuple[Task, str]]:
+    """A task that is not needed stops by itself, when it is refused the claim."""
+    history, timeout = seen.history, seen.watch.timings.start_timeout_seconds
+    running = [task for task in seen.live_tasks if not task.is_stopping]
+    if ended := history.conclusion:
+        # The runner may have missed a cancellation that something overwrote.
+        was_overwritten = is_cancellation(ended) and not is_cancellation(history.state)
+        return [(task, NOT_NEEDED) for task in running if was_overwritten and task is seen.holder]
+    if seen.flow_has_begun:
+        return []
+    if seen.claim and seen.holder in running:
+        return [(seen.holder, TOO_SLOW)] if seen.holder and seen.seconds_since(seen.claim.created) > timeout else []
+    is_too_slow = history.state.is_pending() and seen.age(history.attempt[0]) > timeout
+    return [(task, TOO_SLOW) for task in running if is_too_slow]
 
-    def tasks_to_stop(self) -> list[tuple[Task, str]]:
-        state, history = self.history.state, self.history
-        live = [task for task in self.tasks if not (task.is_stopping or history.is_spent(task))]
-        live.sort(key=lambda task: (-task.progress, task.time("createdAt")))
-        # Prefect lets a late task take a run from any state to Running, even from Completed.
-        is_over = (state.is_final() and not state.is_crashed()) or state.is_cancelling() or state.name in ENDINGS
-        if is_over or state.name == HELD_AFTER_STOP or history.overwritten or self._revived_child:
-            return [(task, NOT_NEEDED) for task in live if not history.may_run_the_flow(task)]
-        if state.is_pending() and self._age(history.attempt[0]) > self.watch.timings.start_timeout_seconds:
-            return [(task, TOO_SLOW) for task in live]
-        return [(task, NOT_NEEDED) for task in live[1:] if not history.may_run_the_flow(task)]
 
-    def verdict(self) -> Verdict | None:
-        state, history = self.history.state, self.history
-        if overwritten := history.overwritten:
-            return Restore(overwritten)
-        if any(not task.is_stopped for task in self.tasks):
-            return None
-        if crash := self._revived_child:
-            return End(FAILED_TO_START, classify_message(crash.message or ""), _PARENT_SAW_IT)
-        if state.name == HELD_AFTER_STOP:
-            return Release() if self._age(state) >= self.watch.timings.retry_delay_seconds else None
-        if (crash := history.submission_crash) and (state is crash or state.name == HELD):
-            # The automations own this crash. We end what they should not retry, and release what they forgot.
-            verdict = self._for_unstarted(classify_message(crash.message or ""))
-            return verdict if isinstance(verdict, End) else Release() if self._is_overdue else None
-        if state.is_cancelling():
-            was_held = any(each.name == HELD for each in history.attempt)
-            return FinishCancelling() if was_held or self._last_task or self._is_stuck else None
-        if lost_its_slot(state):
-            return self._for_unstarted(Finding.of("start.slot-lost"))
-        if state.is_pending() or state.is_running() or is_task_crash(state) or self._waits_in_its_task:
-            return self._for_started() if history.has_started else self._for_start_failure()
+def decide(seen: Observation) -> Verdict | None:
+    history = seen.history
+    if ended := history.conclusion:
+        return _for_concluded(seen, ended)
+    if seen.flow_may_be_alive:
+        return _for_alive(seen)
+    if seen.flow_has_begun:
+        return _for_interrupted(seen)
+    return Restore(history.grant[-1]) if history.is_stale else _for_unstarted(seen)
+
+
+def _for_concluded(seen: Observation, ended: State[Any]) -> Verdict | None:
+    if not seen.history.shows(ended):
+        return FinishCancelling() if ended.is_cancelling() else Restore(ended)
+    if not ended.is_cancelling() or seen.flow_may_be_alive:
         return None
+    runs_elsewhere = seen.flow_has_begun and not (seen.is_claimed or seen.tasks)
+    return FinishCancelling() if seen.is_stuck or not runs_elsewhere else None
 
-    def _for_start_failure(self) -> Verdict | None:
-        task = self._last_task
-        if task is None:
-            return self._for_unstarted(Finding.of("start.no-task")) if self._is_stuck else None
-        finding = classify_task(task.described)
-        if finding.cause.id in _UNEXPLAINED:
-            finding = classify_early_exit(self.read_log(task))
-        return self._for_unstarted(finding)
 
-    def _for_unstarted(self, finding: Finding) -> Hold | End:
-        # No code has run, so trying again is safe even when the cause is not known.
-        if finding.may_pass:
-            return self._retry(finding, otherwise=FAILED_TO_START)
+def _for_alive(seen: Observation) -> Verdict | None:
+    history, own = seen.history, seen.history.flows_state
+    if not seen.flow_has_begun:
+        is_lost = seen.claim and seen.seconds_since(seen.claim.created) > seen.watch.timings.start_timeout_seconds
+        return End(FAILED_TO_START, Finding.of("host.terminated"), _ORPHANED) if is_lost and seen.is_orphaned else None
+    if own and (own.is_running() or own.is_paused()) and not history.shows(own):
+        return Restore(own)
+    if seen.is_orphaned and seen.is_silent():
+        return End(TASK_STOPPED, Finding.of("host.terminated"), _ORPHANED)
+    return None
+
+
+def _for_interrupted(seen: Observation) -> Verdict | None:
+    if (finding := why_it_stopped(seen)) is None:
+        return None
+    if finding.cause.id in _INTERRUPTIONS and seen.watch.retries.rerun_interrupted:
+        return _retry(seen, Hold(HELD_AFTER_STOP, finding), otherwise=TASK_STOPPED)
+    return End(TASK_STOPPED, finding, "Its code had started, so it is not run again.")
+
+
+def _for_unstarted(seen: Observation) -> Verdict | None:
+    state = seen.history.state
+    is_on_its_way = state.is_scheduled() or is_controllers_hold(state) or state.is_pending()
+    if is_on_its_way and (crash := _end_seen_by_parent(seen)):
+        # The standby's triggers cannot tell children apart.
+        return End(FAILED_TO_START, classify_message(crash.message or ""), _PARENT_SAW_IT)
+    if is_controllers_hold(state):
+        is_due = seen.age(state) >= seen.watch.timings.retry_delay_seconds
+        return Release() if is_due and (_is_past_deadline(seen) or not seen.would_be_cancelled()) else None
+    if state.is_scheduled() or (state.is_pending() and seen.live_tasks):
+        return None
+    if (found := why_it_never_began(seen)) is None:
+        return None
+    finding, task = found
+    # Another host has another disk. On Fargate, the next task's is as small as this one's.
+    if not (finding.may_pass or (finding.cause.id == "container.disk" and seen.watch.hosts)):
         return End(FAILED_TO_START, finding)
+    is_outage = is_shortage(finding) or (is_service_failure(finding) and _may_be_the_pools(seen, task))
+    name = HELD if is_outage or finding.cause.id in _SLOTS else HELD_AFTER_STOP
+    return _retry(seen, Hold(name, finding, is_outage), otherwise=FAILED_TO_START)
 
-    def _for_started(self) -> Verdict | None:
-        task, has_crashed = self._last_task, self.history.state.is_crashed()
-        if task is None:
-            # A run that no worker submitted is running somewhere else.
-            was_submitted = any(state.name == "Submitting" for state in self.history.attempt)
-            is_lost = self._is_stuck and not has_crashed and (was_submitted or self.run.infrastructure_pid)
-            return End(TASK_STOPPED, Finding.of("task.gone")) if is_lost else None
-        finding = classify_task(task.described)
-        if finding.cause.id == "none":
-            return None if has_crashed else End(TASK_STOPPED, Finding.of("container.exited", finding.evidence))
-        if finding.cause.id in _INTERRUPTIONS and self.watch.retries.rerun_interrupted:
-            return self._retry(finding, otherwise=TASK_STOPPED)
-        return End(TASK_STOPPED, finding, "Its code had started, so it is not run again.")
 
-    def _retry(self, finding: Finding, *, otherwise: str) -> Hold | End:
-        if self.run.deployment_id is None:
-            return End(otherwise, finding, "Prefect cannot reschedule a run that has no deployment.")
-        if self.run.parent_task_run_id and any(state.is_final() for state in self.history.attempt):
-            return End(otherwise, finding, _PARENT_SAW_IT)
-        if self.history.retries >= self.watch.retries.limit:
-            return End(EXHAUSTED, finding, f"It was retried {self.history.retries} times.")
-        return Hold(finding)
+def _may_be_the_pools(seen: Observation, task: Task | None) -> bool:
+    """A failure follows the run if it came from inside the container, or if other tasks have started meanwhile."""
+    if task and task.has_started:
+        return False
+    since = (seen.history.holds or seen.history.attempt[:1])[-1].timestamp
+    return (last_start := seen.last_start()) is None or last_start <= since
 
-    @property
-    def _last_task(self) -> Task | None:
-        """The stopped task that explains this attempt."""
-        candidates = [
-            task
-            for task in self.tasks
-            if not self.history.is_spent(task)
-            and task.described.get("stoppedReason") != NOT_NEEDED
-            and (task.has_started or not self.history.has_started)
-        ]
-        return max(candidates, key=lambda task: task.time("stoppedAt"), default=None)
 
-    @property
-    def _revived_child(self) -> State[Any] | None:
-        """The crash of a child that the automations have released: their triggers cannot tell children apart."""
-        state = self.history.state
-        is_waiting = state.name == RETRY or (state.is_pending() and not self.history.has_started)
-        return self.history.retried_crash if self.run.parent_task_run_id and is_waiting else None
+def _retry(seen: Observation, hold: Hold, *, otherwise: str) -> Hold | End:
+    retries, made = seen.watch.retries, seen.history.retries
+    if seen.run.deployment_id is None:
+        return End(otherwise, hold.finding, "Prefect cannot reschedule a run that has no deployment.")
+    if _end_seen_by_parent(seen):
+        return End(otherwise, hold.finding, _PARENT_SAW_IT)
+    if hold.name == HELD and _is_past_deadline(seen):
+        return End(EXHAUSTED, hold.finding, f"It waited for over {retries.outage_seconds} seconds.")
+    if made >= retries.limit and (hold.name == HELD_AFTER_STOP or not retries.limit):
+        return End(EXHAUSTED, hold.finding, f"It was retried {made} times.")
+    return hold
 
-    @property
-    def _waits_in_its_task(self) -> bool:
-        """Between a flow's own retries the run is Scheduled, but no worker will ever take it."""
-        return self.history.state.name == "AwaitingRetry" and self.run.empirical_policy.retry_type == "in_process"
 
-    @property
-    def _is_stuck(self) -> bool:
-        return self._age(self.history.state) > self.watch.timings.stuck_seconds
+def _end_seen_by_parent(seen: Observation) -> State[Any] | None:
+    """`run_deployment` returns at the first final state."""
+    ends = (state for state in seen.history.grant if seen.run.parent_task_run_id and state.is_final())
+    return next(ends, None)
 
-    @property
-    def _is_overdue(self) -> bool:
-        """An automation that is only late still acts, even on a completed run. So we wait while one may be coming."""
-        late_by = self._age(self.history.state) - self.watch.timings.overdue_seconds
-        return late_by > 0 and (late_by > self.watch.timings.automation_lag_seconds or not self._automation_is_due)
 
-    @property
-    def _automation_is_due(self) -> bool:
-        # An update drops an automation's timers and counts.
-        state, crashes = self.history.state, self.history.submission_crashes
-        if state.name == HELD:
-            since, armed = self.unchanged_since(None), state
-        elif len(crashes) <= self.watch.retries.limit:
-            since, armed = self.unchanged_since(len(crashes)), crashes[0]
-        else:
-            return False
-        return since is not None and since < armed.timestamp
-
-    def _age(self, state: State[Any]) -> float:
-        return (self.now - state.timestamp).total_seconds()
+def _is_past_deadline(seen: Observation) -> bool:
+    first = next((hold for hold in seen.history.holds if hold.name == HELD), None)
+    return first is not None and seen.age(first) > seen.watch.retries.outage_seconds

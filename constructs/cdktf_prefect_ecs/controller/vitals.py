@@ -7,10 +7,9 @@ from prefect.client.schemas.filters import TaskRunFilter, WorkQueueFilter
 from prefect.client.schemas.objects import FlowRun, WorkerStatus
 
 from cdktf_prefect_ecs.controller.connection import every
+from cdktf_prefect_ecs.controller.heartbeats import silent_runs
 from cdktf_prefect_ecs.controller.watched_pool import WatchedPool, now
 from cdktf_prefect_ecs.spec.alerts import Metric
-
-_MISSED_HEARTBEATS = 3
 
 
 def measure(pool: WatchedPool) -> dict[Metric, float]:
@@ -25,9 +24,10 @@ def measure(pool: WatchedPool) -> dict[Metric, float]:
         Metric.ACTIVE_RUNS: len(active),
         Metric.WAITING_RUNS: waiting,
         Metric.OLDEST_DUE_SECONDS: oldest,
+        Metric.OUTAGE_SECONDS: round(now().timestamp() - pool.outage_began) if pool.outage_began else 0,
         Metric.AT_MAXIMUM: int(waiting > 0 and len(active) >= pool.desired.limit),
         Metric.DEADLOCKED: int(waiting > 0 and _is_deadlocked(pool, active)),
-        Metric.SILENT_RUNS: _count_silent(pool, active),
+        Metric.SILENT_RUNS: len(silent_runs(pool, (run for run in active if run.state and run.state.is_running()))),
         Metric.WORKER_DOWN: int(not any(worker.status == WorkerStatus.ONLINE for worker in workers)),
     }
 
@@ -61,23 +61,3 @@ def _is_deadlocked(pool: WatchedPool, active: list[FlowRun]) -> bool:
         {"subflow_runs": {"exists_": True}, "state": {"type": {"any_": ["SCHEDULED"]}}}
     )
     return pool.count_runs({"id": ids}, task_run_filter=waits) == len(active)
-
-
-def _count_silent(pool: WatchedPool, active: list[FlowRun]) -> int:
-    since = now() - timedelta(seconds=_MISSED_HEARTBEATS * pool.watch.timings.heartbeat_seconds)
-    expected = {
-        f"prefect.flow-run.{run.id}"
-        for run in active
-        if run.state and run.state.is_running() and run.state.timestamp < since
-    }
-    if not expected:
-        return 0
-    heartbeats = {
-        "occurred": {"since": since.isoformat(), "until": now().isoformat()},
-        "event": {"name": ["prefect.flow-run.heartbeat"]},
-        "resource": {"id": sorted(expected)},
-    }
-    counts = pool.client.request(
-        "POST", "/events/count-by/{countable}", path_params={"countable": "resource"}, json={"filter": heartbeats}
-    )
-    return len(expected - {count["value"] for count in counts.json()})

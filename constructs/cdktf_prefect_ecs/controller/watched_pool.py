@@ -1,6 +1,6 @@
 """What the code that looks after one pool works with."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any
@@ -26,6 +26,9 @@ class WatchedPool:
     client: SyncPrefectClient
     aws: Clients
     store: Store
+    outage_began: float | None = None
+    stopped_tasks: list[Task] = field(default_factory=list)
+    """Those that this invocation has come across."""
 
     @property
     def name(self) -> str:
@@ -38,8 +41,20 @@ class WatchedPool:
     @cached_property
     def active_runs(self) -> list[FlowRun]:
         """The pool's limit bounds these, however long the backlog."""
-        active = {"state": {"type": {"any_": ["PENDING", "RUNNING", "CANCELLING"]}}}
-        return list(every(lambda **page: self.read_runs(active, sort="ID_DESC", **page)))
+        return self.read_every_run({"state": {"type": {"any_": ["PENDING", "RUNNING", "CANCELLING"]}}})
+
+    @cached_property
+    def last_start(self) -> datetime | None:
+        """When the pool last asked for a task that did start. Prefect knows of those that came and went unseen."""
+        began = {"state": {"type": {"any_": ["RUNNING", "COMPLETED", "FAILED"]}}, "start_time": {"is_null_": False}}
+        times: list[datetime | None] = [
+            run.start_time for run in self.read_runs(began, sort="START_TIME_DESC", limit=1)
+        ]
+        times += [task.time("createdAt") for task in (*self.tasks, *self.stopped_tasks) if task.has_started]
+        return max(filter(None, times), default=None)
+
+    def read_every_run(self, criteria: dict[str, Any]) -> list[FlowRun]:
+        return list(every(lambda **page: self.read_runs(criteria, sort="ID_DESC", **page)))
 
     def read_runs(self, criteria: dict[str, Any], **options: Any) -> list[FlowRun]:
         wanted = FlowRunFilter.model_validate(criteria)

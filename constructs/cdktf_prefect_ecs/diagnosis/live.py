@@ -92,7 +92,7 @@ class Investigation:
                 f"Prefect at {client.api_url} has no flow run {id}. Check the id, and the profile's workspace."
             ) from None
         states = client.read_flow_run_states(id)
-        history = History(states) if states else None
+        history = History(run, states) if states else None
         # A crash can show in two states running. The second knows more.
         ordered = sorted(states, key=lambda state: state.timestamp)
         for failed, streak in groupby(ordered, key=runs.tells_of_failure):

@@ -11,11 +11,11 @@ from prefect.client.schemas.objects import FlowRun, State, WorkPool
 from prefect.client.schemas.sorting import FlowRunSort
 
 from cdktf_prefect_ecs.controller.connection import every
-from cdktf_prefect_ecs.controller.history import lost_its_slot
+from cdktf_prefect_ecs.controller.history import is_controllers_hold, lost_its_slot
 from cdktf_prefect_ecs.controller.usage import pool_named
 from cdktf_prefect_ecs.diagnosis.cluster import cluster_of_task
 from cdktf_prefect_ecs.spec.names import deployment_of_marker
-from cdktf_prefect_ecs.spec.retries import HELD_AFTER_STOP
+from cdktf_prefect_ecs.spec.retries import HELD, HELD_AFTER_STOP
 
 # Prefect cannot filter on when a state began, only on when its run was due.
 LONGEST_WAIT = timedelta(days=7)
@@ -56,7 +56,7 @@ def failed_runs(client: SyncPrefectClient, pool: str, since: datetime) -> Iterat
     wanted = FlowRunFilter.model_validate(
         {
             "expected_start_time": {"after_": since - LONGEST_WAIT},
-            "state": {"operator": "or_", "type": {"any_": ["CRASHED"]}, "name": {"any_": [HELD_AFTER_STOP]}},
+            "state": {"operator": "or_", "type": {"any_": ["CRASHED"]}, "name": {"any_": [HELD, HELD_AFTER_STOP]}},
         }
     )
     read = partial(client.read_flow_runs, work_pool_filter=pool_named(pool), flow_run_filter=wanted)
@@ -71,4 +71,4 @@ def slots_taken(client: SyncPrefectClient, pool: str) -> int:
 
 
 def tells_of_failure(state: State[Any]) -> bool:
-    return state.is_crashed() or state.name == HELD_AFTER_STOP or lost_its_slot(state)
+    return state.is_crashed() or is_controllers_hold(state) or lost_its_slot(state)

@@ -151,6 +151,11 @@ _PASSING: dict[str, tuple[str, ...]] = {
         "Raise grace_period_seconds in the deployment's concurrency options.",
         "`prefect-ecs doctor`, which compares each grace period with a cold start.",
     ),
+    "start.slot-taken": (
+        "Another run took the slot in its deployment's concurrency limit, and the deployment cancels new runs.",
+        "If runs should wait their turn, give the deployment the collision strategy ENQUEUE.",
+        "The deployment's other runs at that time.",
+    ),
     "task.gone": (
         "The run's task is gone, and ECS no longer says why.",
         "Search the deployment's event archive for the task.",

@@ -21,6 +21,7 @@ _EXIT_CODE = re.compile(
 )
 _ESSENTIAL = Phrases("essential container")
 _PASSING_IN_A_LOG = Phrases(f"{rules.NETWORK}|{rules.OVERLOAD}")
+_NO_PYTHON = Phrases(rules.NO_PYTHON)
 _SIGTERM = 143
 
 
@@ -95,8 +96,11 @@ def classify_early_exit(log: list[str]) -> Finding:
     # Prefect's hint for a failed clone is all that is left of git's message when the URL holds a login.
     if network := [line for line in lines if _PASSING_IN_A_LOG.are_in(squash(line))]:
         return Finding.of("network.unreachable", network[-1])
+    # An image's entrypoint starts the command, so ECS does not see that fail.
+    if missing := [line for line in lines if _NO_PYTHON.are_in(squash(line))]:
+        return Finding.of("container.command", missing[-1])
     errors = error_lines(lines)
-    if errors and (finding := classify_message(errors[0])).cause.id == "image.platform":
+    if errors and (finding := classify_message(errors[0])).cause.id in ("image.platform", "container.command"):
         return finding
     return Finding.of("container.exited" if errors else "unknown", " / ".join((errors or lines)[-3:]))
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from cdktf_prefect_ecs.failures.phrases import Phrases, squash
-from cdktf_prefect_ecs.failures.rules import NO_CREDENTIALS
+from cdktf_prefect_ecs.failures.rules import NO_CREDENTIALS, NO_PYTHON
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +42,21 @@ _WITHOUT_CREDENTIALS = Detail(
 
 DETAILS: dict[str, tuple[Detail, ...]] = {
     **dict.fromkeys(("iam.caller", "iam.execution-role", "logs.permission"), (_WITHOUT_CREDENTIALS,)),
+    "container.volume": (
+        Detail(
+            "The connection to the file system broke, as EFS's now and then does.",
+            "If it recurs, check the file system's policy, and that the volume encrypts in transit.",
+            Phrases("connection reset|broken pipe"),
+            may_pass=True,
+        ),
+    ),
+    "container.command": (
+        _detail(
+            "The image has no python3 on its PATH, which every task needs to claim its flow run.",
+            "Link python3 into the PATH in the image, or add its folder to PATH in the deployment's `env`.",
+            NO_PYTHON,
+        ),
+    ),
     "request.invalid": (
         Detail(
             "Its task definition had been deregistered.",

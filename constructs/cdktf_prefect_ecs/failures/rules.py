@@ -26,6 +26,8 @@ NO_CREDENTIALS = (
     "nocredentialproviders|unable to locate credentials|expiredtoken|unrecognizedclient|invalidclienttokenid"
     "|security token included|invalidsignature"
 )
+# As the runtime, a shell and tini say it.
+NO_PYTHON = "python3: executable file not found|python3: not found|python3: command not found|exec python3 failed"
 _LAUNCH = "cannotstartcontainer|containerruntimeerror|oci runtime|container process"
 
 _RULES: tuple[tuple[str, ...], ...] = (
@@ -132,6 +134,7 @@ _RULES: tuple[tuple[str, ...], ...] = (
         "|deployment failed: tasks failed to start|service_deployment_failed",
     ),
     ("start.slot-lost", "concurrency slot lost during provisioning"),
+    ("start.slot-taken", "deployment concurrency limit reached"),
     ("request.invalid", "invalidsubnetid|invalidgroup.notfound"),
     ("aws.internal", "internal error|netplugin failed"),
     ("aws.internal", "timeout waiting for", "provisioning"),

@@ -75,6 +75,12 @@ def _alarms(controller: Controller, observer: EventQueue, own: EventQueue) -> di
             urgent=True,
             above=timings.waiting_alarm_seconds,
         ),
+        "pool-outage": _Alarm(
+            Metric.OUTAGE_SECONDS,
+            "A pool's tasks cannot start, and its runs are waiting. The dashboard shows the pool and the cause.",
+            urgent=True,
+            above=timings.evidence_seconds,
+        ),
         "retries-exhausted": _Alarm(
             Metric.RETRIES_EXHAUSTED,
             "A flow run is in the state RetriesExhausted. Its message has the cause. Fix that, and retry the run.",

@@ -40,7 +40,7 @@ class Dashboard(Component):
             ),
             graph("Limit and active runs", Metric.LIMIT, Metric.ACTIVE_RUNS),
             graph("Due runs waiting", Metric.WAITING_RUNS),
-            graph("Longest wait, in seconds", Metric.OLDEST_DUE_SECONDS),
+            graph("Longest wait and outage, in seconds", Metric.OLDEST_DUE_SECONDS, Metric.OUTAGE_SECONDS),
             graph("Failures by cause", Metric.FAILURES, by="Pool,Cause", statistic="Sum"),
             graph("Retries exhausted", Metric.RETRIES_EXHAUSTED, statistic="Sum"),
             graph("Worker down, deadlock, silent runs", Metric.WORKER_DOWN, Metric.DEADLOCKED, Metric.SILENT_RUNS),

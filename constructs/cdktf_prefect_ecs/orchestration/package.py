@@ -19,7 +19,7 @@ PYTHON_VERSION = "3.13"
 _PLATFORM = "x86_64-manylinux_2_34"
 _ROOT = Path(__file__).parent.parent
 _LOCK = _ROOT / "controller" / "requirements.lock"
-_SOURCES = ("__init__.py", "errors.py", "controller/*.py", "failures/*.py", "sizing/*.py", "spec/*.py")
+_SOURCES = ("__init__.py", "claim.py", "errors.py", "controller/*.py", "failures/*.py", "sizing/*.py", "spec/*.py")
 
 
 @dataclass(frozen=True)

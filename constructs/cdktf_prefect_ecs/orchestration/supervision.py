@@ -19,7 +19,7 @@ class ControllerEvents(Component):
     def __init__(self, scope: Construct, id: str, *, controller: Controller, cluster: TaskCluster) -> None:
         super().__init__(scope, id)
         in_cluster, name = {"clusterArn": [cluster.arn]}, controller.name
-        flow_tasks = {"startedBy": [{"prefix": pool_task_marker(name)}], "lastStatus": ["PROVISIONING", "STOPPED"]}
+        flow_tasks = {"startedBy": [{"prefix": pool_task_marker(name)}], "lastStatus": ["STOPPED"]}
         service_failures = [
             "SERVICE_TASK_PLACEMENT_FAILURE",
             "SERVICE_TASK_START_IMPAIRED",
@@ -60,8 +60,9 @@ class ControllerEvents(Component):
             {
                 "event_source_arn": queue,
                 "function_name": controller.function["arn"],
-                # A larger batch needs a window, in which a spare task could start its flow.
+                # A larger batch needs a window, which would delay each event.
                 "batch_size": 10,
+                "function_response_types": ["ReportBatchItemFailures"],
                 # Bounds the load on Prefect without reserving concurrency, which a new account cannot.
                 "scaling_config": {"maximum_concurrency": 2},
             },

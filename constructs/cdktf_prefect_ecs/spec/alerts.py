@@ -20,6 +20,7 @@ class Metric(StrEnum):
     FAILURES = "Failures"
     LIMIT = "Limit"
     OLDEST_DUE_SECONDS = "OldestDueSeconds"
+    OUTAGE_SECONDS = "OutageSeconds"
     RETRIES_EXHAUSTED = "RetriesExhausted"
     SERVICE_FAILURES = "ServiceFailures"
     SILENT_RUNS = "SilentRuns"

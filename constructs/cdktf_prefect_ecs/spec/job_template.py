@@ -3,14 +3,21 @@
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
+from functools import cache
+from importlib.resources import files
 from typing import Any
 
+from cdktf_prefect_ecs.claim import SIGTERM_BEHAVIOR
 from cdktf_prefect_ecs.spec.capacity import FARGATE_DISK_GIB, Ec2
 from cdktf_prefect_ecs.spec.job_variables import allow_lists, variables_schema
 from cdktf_prefect_ecs.spec.names import CONTAINER_NAME, pool_task_marker
 from cdktf_prefect_ecs.spec.pool import Pool
 
 FLOW_RUN_TAG = "prefect.io/flow-run-id"
+CLAIM_VARIABLE = "PREFECT_ECS_CLAIM"
+# The claim's text is in the task definition, since RunTask's overrides may have only 8192 characters.
+# With -I, no file in the image's working directory can stand in for a module of the standard library.
+_CLAIM_THEN_COMMAND = f"python3 -I -c 'import os;exec(os.environ[\"{CLAIM_VARIABLE}\"])' " + "{{ command }}"
 
 # These make the worker swap its own credential for an ECS secret. Otherwise RunTask carries it in plain text.
 _SECRET_FIELDS = {
@@ -58,7 +65,7 @@ def base_job_template(pool: Pool, *, image: str, placement: Placement) -> dict[s
         "variables": variables,
         "job_configuration": {
             "name": "{{ name }}",
-            "command": "{{ command }}",
+            "command": _CLAIM_THEN_COMMAND,
             "env": "{{ env }}",
             "labels": "{{ labels }}",
             "cluster": placement.cluster_arn,
@@ -150,8 +157,13 @@ def _environment(pool: Pool, placement: Placement) -> dict[str, str]:
     }
     if pool.retries.rerun_interrupted:
         # The flow leaves its state to the controller. `reschedule` would rerun it without bound.
-        settings["PREFECT_FLOW_RUN_EXECUTE_SIGTERM_BEHAVIOR"] = "relinquish"
-    return settings | dict(pool.runtime.env)
+        settings[SIGTERM_BEHAVIOR] = "relinquish"
+    return settings | dict(pool.runtime.env) | {CLAIM_VARIABLE: _claim_source()}
+
+
+@cache
+def _claim_source() -> str:
+    return files("cdktf_prefect_ecs").joinpath("claim.py").read_text(encoding="utf-8")
 
 
 def _run_request(pool: Pool, placement: Placement) -> dict[str, Any]:
@@ -177,7 +189,7 @@ def _run_request(pool: Pool, placement: Placement) -> dict[str, Any]:
         "overrides": {
             **size,
             "containerOverrides": [
-                {"name": CONTAINER_NAME, "command": "{{ command }}", "environment": "{{ env }}", **size}
+                {"name": CONTAINER_NAME, "command": _CLAIM_THEN_COMMAND, "environment": "{{ env }}", **size}
             ],
         },
     }

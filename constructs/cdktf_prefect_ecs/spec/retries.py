@@ -4,15 +4,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from cdktf_prefect_ecs import claim
 from cdktf_prefect_ecs.errors import ConfigurationError
 from cdktf_prefect_ecs.sizing.numbers import require_whole_number
 from cdktf_prefect_ecs.spec.automation import Automation
 
-HELD = "AwaitingCapacity"
-"""The automations' hold, after a failed submission."""
-HELD_AFTER_STOP = "AwaitingRestart"
-"""The controller's hold, after a task stop."""
-RETRY = "InfrastructureRetry"
+HELD = claim.HELD
+"""Held while its pool has no room, or by the automations. It spends no retry."""
+HELD_AFTER_STOP = claim.HELD_AFTER_STOP
+"""Held after a failure of its own, which spends one."""
+RETRY = claim.RETRY
 FAILED_TO_START, EXHAUSTED, TASK_STOPPED = ENDINGS = ("FailedToStart", "RetriesExhausted", "TaskStopped")
 
 SUBMISSION_CRASHES = (
@@ -20,6 +21,7 @@ SUBMISSION_CRASHES = (
     # Older workers' wording.
     "Flow run could not be submitted to infrastructure",
 )
+SWEPT = "prefect-ecs.controller.swept"
 _DAY = 86_400
 
 
@@ -28,12 +30,15 @@ class Retries:
     """A pool's retries of runs whose code never started. They are apart from a flow's own `retries`."""
 
     limit: int = 5
-    """How often one run is rescheduled before it ends as RetriesExhausted."""
+    """How often a run is retried after failures of its own. With 0, it does not wait out an outage either."""
+    outage_seconds: int = 43_200
+    """How long a run waits out its pool's outage, such as Fargate having no capacity. That spends no retry."""
     rerun_interrupted: bool = False
     """Also rerun, from the start, a flow that lost its Spot capacity or its host. It must be safe to repeat."""
 
     def __post_init__(self) -> None:
         require_whole_number("Retries limit", self.limit, minimum=0, maximum=10)
+        require_whole_number("Retries outage_seconds", self.outage_seconds, minimum=1, maximum=7 * _DAY)
         if not isinstance(self.rerun_interrupted, bool):
             raise ConfigurationError(f"Retries rerun_interrupted is {self.rerun_interrupted!r}. Use True or False.")
 
@@ -46,8 +51,27 @@ def release_automation(deployment: str) -> str:
     return f"{deployment}: release held runs"
 
 
+def takeover_automation(deployment: str) -> str:
+    return f"{deployment}: take over from the controller"
+
+
+def controller_resource(deployment: str) -> dict[str, str]:
+    return {"prefect.resource.id": f"prefect-ecs.controller.{deployment}"}
+
+
+def takeover(deployment: str, *, seconds: int) -> Automation:
+    """Fires once each time that the sweeps' events stop."""
+    silence = {"after": [SWEPT], "expect": [SWEPT], "threshold": 1, "within": seconds}
+    return Automation(
+        takeover_automation(deployment),
+        trigger={"type": "event", "posture": "Proactive", "match": controller_resource(deployment), **silence},
+        actions=[{"type": "do-nothing"}],
+        description="Switches the retry automations on while the controller is silent.",
+    )
+
+
 def submission_automations(deployment: str, limits: Mapping[str, int], *, delay_seconds: int) -> dict[str, Automation]:
-    """A ladder that retries a failed submission, given each pool's retry limit.
+    """The controller's standby: a ladder that retries a failed submission, given each pool's retry limit.
 
     An action can neither wait nor count. So the k-th hold fires on a run's k-th crash, and the release fires when a
     hold has seen no further event for the delay.
@@ -62,6 +86,7 @@ def submission_automations(deployment: str, limits: Mapping[str, int], *, delay_
             hold_automation(deployment, rung),
             trigger=_trigger(pools, crashes, expect=["prefect.flow-run.Crashed"], threshold=rung, within=_DAY),
             actions=[{"type": "change-flow-run-state", **hold}],
+            enabled=False,
         )
     if ladder:
         ladder["release"] = Automation(
@@ -76,6 +101,7 @@ def submission_automations(deployment: str, limits: Mapping[str, int], *, delay_
                 within=delay_seconds,
             ),
             actions=[{"type": "change-flow-run-state", "state": "SCHEDULED", "name": RETRY, "message": "Retrying."}],
+            enabled=False,
         )
     return ladder
 

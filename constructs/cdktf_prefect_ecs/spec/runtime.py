@@ -2,10 +2,12 @@
 
 import json
 import re
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from cdktf_prefect_ecs.claim import SIGTERM_BEHAVIOR
 from cdktf_prefect_ecs.errors import ConfigurationError
 from cdktf_prefect_ecs.spec.names import CONTAINER_NAME, require_unique
 from cdktf_prefect_ecs.spec.secret import Secret, require_secret
@@ -99,6 +101,12 @@ class Runtime:
             if not isinstance(value, str):
                 raise ConfigurationError(f"Runtime env {name} is a {type(value).__name__}. Give it as text.")
             _require_no_placeholder(f"Runtime env {name}", value)
+        if self.env.get(SIGTERM_BEHAVIOR, "").lower() == "reschedule":
+            warnings.warn(
+                f"Runtime env {SIGTERM_BEHAVIOR}=reschedule would rerun flows without bound, so tasks use relinquish "
+                "in its place. Leave it out, and pass Retries(rerun_interrupted=True).",
+                stacklevel=3,
+            )
         for name, secret in self.secrets.items():
             require_secret(f"Runtime secret {name}", secret)
         if self.registry_login is not None:

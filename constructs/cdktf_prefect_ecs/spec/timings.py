@@ -22,7 +22,7 @@ _BOUNDS = {
     "submit_retry_seconds": (1, 60),
     # Prefect's proactive triggers wait at least 10 seconds.
     "retry_delay_seconds": (10, 1800),
-    # The controller revives no crash that is over an hour old.
+    "takeover_seconds": (10, _DAY),
     "automation_lag_seconds": (0, 1800),
     "observer_delay_seconds": (0, 900),
     "stuck_seconds": (1, _DAY),
@@ -63,7 +63,9 @@ class Timings:
     retry_delay_seconds: int = 180
     """How long a run is held before it is retried."""
     automation_lag_seconds: int = 1200
-    """How late a busy Prefect server may run an automation. Only then does the controller retry a run in its place."""
+    """Has no effect: the controller does not wait for automations."""
+    takeover_seconds: int = 300
+    """How long the controller, which sweeps once a minute, may be silent before the automations retry in its place."""
     observer_delay_seconds: int = 60
     """How much later than the controller a worker's observer hears of a stopped task."""
     stuck_seconds: int = 420
@@ -71,7 +73,7 @@ class Timings:
     start_timeout_seconds: int = 2700
     """How long a task may take to start its flow. ECS itself waits up to 30 minutes for a host."""
     evidence_seconds: int = 600
-    """How long a failed launch keeps a pool's limit down, unless a later one succeeds."""
+    """How long a failed start keeps a pool's limit down. An outage that lasts longer raises an alarm."""
     agent_grace_seconds: int = 600
     """How long a host's agent may stay disconnected. Brief disconnects are normal."""
     heartbeat_seconds: int = 180
