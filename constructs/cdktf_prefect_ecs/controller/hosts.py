@@ -1,11 +1,8 @@
 """A pool's EC2 hosts: what they hold, whether more can be launched, and replacing those that are unfit."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import timedelta
-
-from botocore.exceptions import ClientError
 
 from cdktf_prefect_ecs.controller import host_replacement, host_signs, host_starts
 from cdktf_prefect_ecs.controller.host_verdicts import (
@@ -116,40 +113,3 @@ def _judge(pool: WatchedPool, host: Host, history: History, moment: float) -> tu
     flows = host_signs.read_flows(pool, host) if is_unfit else Flows.UNKNOWN
     history = replace(history, quiet_since=quiet_since(history, flows, moment))
     return history, next_step(history, host, instance, flows, now=moment, timings=pool.watch.timings)
-
-
-def replace_lost_hosts(pool: WatchedPool, hosts: list[Host], lost_since: dict[str, float]) -> dict[str, float]:
-    """Drain hosts whose agent stays away, and terminate those where no flow runs. Returns the new `lost_since`."""
-    moment, grace = now().timestamp(), pool.watch.timings.agent_grace_seconds
-    # One that we drained is replaced even if its agent comes back, or it would stay draining for good.
-    drained = {host.arn for host in hosts if not host.is_active and moment - lost_since.get(host.arn, moment) > grace}
-    lost_since = {
-        host.arn: lost_since.get(host.arn, moment) for host in hosts if not host.is_connected or host.arn in drained
-    }
-    for host in hosts:
-        if moment - lost_since.get(host.arn, moment) <= grace:
-            continue
-        if host.is_active:
-            pool.aws.ecs.update_container_instances_state(
-                cluster=pool.watch.cluster_arn, containerInstances=[host.arn], status="DRAINING"
-            )
-        # Containers outlive their agent, and ECS hears nothing of them, so only Prefect knows which still work.
-        on_host = [task.run_id for task in pool.tasks if task.host_arn == host.arn and task.run_id]
-        working = {"id": {"any_": on_host}, "state": {"type": {"any_": ["RUNNING", "PAUSED", "SCHEDULED"]}}}
-        if not (on_host and (host.is_connected or pool.count_runs(working))):
-            _terminate(pool, host)
-    return lost_since
-
-
-def _terminate(pool: WatchedPool, host: Host) -> None:
-    try:
-        pool.aws.autoscaling.terminate_instance_in_auto_scaling_group(
-            InstanceId=host.instance_id, ShouldDecrementDesiredCapacity=False
-        )
-    except ClientError as error:
-        # It is already terminating, or gone.
-        if error.response["Error"]["Code"] != "ValidationError":
-            raise
-    # Managed draining would wait 48 hours for tasks whose end the agent cannot report.
-    pool.aws.ecs.deregister_container_instance(cluster=pool.watch.cluster_arn, containerInstance=host.arn, force=True)
-    print(json.dumps({"pool": pool.name, "replaced": host.instance_id}))
