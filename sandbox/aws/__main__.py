@@ -10,4 +10,4 @@ if __name__ == "__main__":
     port, ministack_url, folder = sys.argv[1:]
     logging.basicConfig(level=logging.WARNING)
     logging.getLogger("werkzeug").setLevel(logging.WARNING)
-    Front(ministack_url, Path(folder)).serve(int(port))
+    Front(int(port), ministack_url, Path(folder)).serve()

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from sandbox.aws import pace
 from sandbox.aws.backend import Json
 
 
@@ -16,16 +17,28 @@ class Faults:
     docker_hub_pulls: int | None = None
     """How many more pulls Docker Hub allows."""
     docker_hub_down: bool = False
+    registry_down: bool = False
+    """ECR does not answer a task's pull."""
+    efs_resets: int = 0
+    """So many of the next starts fail, as their connection to EFS is reset."""
+    provisioning_timeout: float = pace.PROVISIONING_TIMEOUT
+    """How long ECS lets a task wait for a host."""
+    invisible_seconds: float = 0
+    """For so long, a new task is unknown to ListTasks, DescribeTasks and StopTask."""
     secrets_missing: bool = False
     run_task_hangs: bool = False
     """RunTask requests are stuck on their way, and never arrive."""
     replies_to_lose: int = 0
     """For so many runs, the reply to the first RunTask is lost, however often the SDK repeats it."""
+    refuse_repeats: bool = False
+    """After a lost reply, Fargate refuses that run's further RunTask calls."""
     ami_age_days: int = 7
     denied: list[str] = field(default_factory=list)
     """Actions of the JSON APIs, such as ListTasks, that nobody may call."""
     stop_events: list[str] = field(default_factory=list)
     """The fates of the next STOPPED events: lost, duplicated or late."""
+    event_delay_seconds: float = 0
+    """All task events come so late."""
 
     def set(self, request: Json) -> Json:
         """Replace all faults with those named."""

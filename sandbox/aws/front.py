@@ -19,12 +19,13 @@ from sandbox.aws.backend import AwsError, Backend, Json
 from sandbox.aws.ecr import Ecr
 from sandbox.aws.faults import Faults
 from sandbox.aws.hosts import Hosts
+from sandbox.aws.instances import Instances
 from sandbox.aws.mends import Mends
 from sandbox.aws.scaling import Scaling
 from sandbox.aws.services import Services
 from sandbox.aws.startup import Startup
 from sandbox.aws.subnets import Subnets
-from sandbox.aws.task import World
+from sandbox.aws.task import METADATA_PATH, World
 from sandbox.aws.tasks import Tasks
 from sandbox.aws.throttle import Registrations
 from sandbox.aws.trail import TOKEN_HEADER, Trail
@@ -38,14 +39,16 @@ _PER_HOP_HEADERS = {"connection", "content-encoding", "content-length", "date", 
 class Front:
     """A model answers a call by having a method of its name. One that returns None passes it on to MiniStack."""
 
-    def __init__(self, ministack_url: str, folder: Path) -> None:
+    def __init__(self, port: int, ministack_url: str, folder: Path) -> None:
+        self._port = port
         backend, upstream = Backend(ministack_url), Upstream()
         ecr = Ecr(backend, upstream)
         faults, hosts = Faults(), Hosts(backend)
         self._scaling, self._subnets = Scaling(backend, hosts, faults), Subnets(faults)
         self._trail = Trail(folder.parent / "logs" / "calls.jsonl")
-        startup = Startup(backend, ecr, faults, self._trail)
-        tasks = Tasks(World(backend, hosts, startup, self._subnets, faults, folder))
+        self._startup, self._instances = Startup(backend, ecr, faults, self._trail), Instances(hosts)
+        world = World(backend, hosts, self._startup, self._subnets, faults, folder, f"http://127.0.0.1:{port}")
+        self._tasks = tasks = Tasks(world)
         self._services, self._account, self._faults = Services(tasks), Account(backend, faults), faults
         self._models: dict[str, list[object]] = {
             "AmazonEC2ContainerServiceV20141113": [
@@ -63,9 +66,10 @@ class Front:
             "/_sandbox/agent": hosts.set_agent,
             "/_sandbox/faults": faults.set,
             "/_sandbox/health": tasks.health,
+            "/_sandbox/host": hosts.set_condition,
             "/_sandbox/interrupt": tasks.interrupt,
             "/_sandbox/kill": tasks.kill,
-            "/_sandbox/reset-hosts": self._scaling.reset,
+            "/_sandbox/reset-hosts": self._reset,
             "/_sandbox/images": upstream.publish_image,
             "/_sandbox/logins": upstream.set_login,
             "/_sandbox/run-task-requests": lambda _: {"requests": tasks.requests},
@@ -75,16 +79,22 @@ class Front:
         limits = httpx.Limits(max_connections=None, keepalive_expiry=5)
         self._ministack = httpx.Client(base_url=ministack_url, timeout=920, limits=limits)
 
-    def serve(self, port: int) -> None:
+    def serve(self) -> None:
         for step in (self._scaling.scale, self._services.reconcile):
             threading.Thread(target=_repeat, args=[step], daemon=True).start()
-        make_server("127.0.0.1", port, Request.application(self._respond), threaded=True).serve_forever()
+        make_server("127.0.0.1", self._port, Request.application(self._respond), threaded=True).serve_forever()
+
+    def _reset(self, request: Json) -> Json:
+        self._startup.reseed()
+        return self._scaling.reset(request)
 
     def _respond(self, request: Request) -> Response:
         self._trail.note_request(request)
         if request.get_data().startswith(b"Action=") and (images := self._account.answer(request.get_data())):
             return Response(images)
-        if request.get_data().startswith(b"Action=") and (response := self._answer_auto_scaling(request)):
+        if request.get_data().startswith(b"Action=") and (
+            response := self._answer_ec2(request) or self._answer_auto_scaling(request)
+        ):
             return response
         try:
             answer = self._answer(request)
@@ -95,6 +105,8 @@ class Front:
     def _answer(self, request: Request) -> Json | None:
         if control := self._controls.get(request.path):
             return control(json.loads(request.get_data()))
+        if request.path.startswith(METADATA_PATH) and request.path.endswith("/task"):
+            return self._tasks.metadata(request.path.removeprefix(METADATA_PATH).removesuffix("/task"))
         service, _, action = request.headers.get("X-Amz-Target", "").partition(".")
         if action in self._faults.denied:
             raise AwsError("AccessDeniedException", f"The caller is not authorized to perform: {action}")
@@ -103,6 +115,14 @@ class Front:
                 answer: Json | None = method(json.loads(request.get_data()))
                 return answer
         return self._mends.answer(action, request.get_data())
+
+    def _answer_ec2(self, request: Request) -> Response | None:
+        try:
+            answer = self._instances.answer(dict(parse_qsl(request.get_data().decode())))
+        except AwsError as error:
+            errors = {"Errors": {"Error": {"Code": error.code, "Message": str(error)}}}
+            return Response(_xml("Response", errors), error.status)
+        return None if answer is None else Response(answer)
 
     def _answer_auto_scaling(self, request: Request) -> Response | None:
         sent = dict(parse_qsl(request.get_data().decode()))

@@ -16,6 +16,7 @@ _MIB_PER_VCPU = {"c": 2048, "m": 4096, "r": 8192}
 _SIZES = {"large": (2, 3), "xlarge": (4, 4), "2xlarge": (8, 4), "4xlarge": (16, 8), "8xlarge": (32, 8)}
 # An m6i.large registers 7821 of its 8192 MiB.
 _REGISTERED_SHARE = 7821 / 8192
+_DRAINING_HOOK = "ecs-managed-draining-termination-hook"
 
 
 class Scaling:
@@ -57,7 +58,7 @@ class Scaling:
             if name in cluster.get("capacityProviders", []):
                 raise AwsError("ClientException", f"{name} cannot be deleted while it is associated with a cluster.")
         with self._hosts.lock:
-            self._hosts.all = [host for host in self._hosts.all if host.provider != name]
+            self._discard([host for host in self._hosts.all if host.provider == name])
             return {"capacityProvider": self._providers.pop(name)}
 
     def describe_scaling_activities(self, request: Json) -> Json:
@@ -69,17 +70,25 @@ class Scaling:
 
     def terminate_instance_in_auto_scaling_group(self, request: Json) -> Json:
         for host in self._hosts.all:
-            if host.instance_id == request["InstanceId"] and not host.is_terminated:
-                # Managed draining holds the instance until ECS sees no task on it.
-                host.is_terminated, host.status = True, "DRAINING"
-                self._next_step_at.pop(host.provider, None)
+            if host.instance_id == request["InstanceId"] and not host.is_leaving:
+                self._retire(host)
                 return {}
         raise AwsError("ValidationError", "Instance Id not found - No managed instance found for instance ID")
+
+    def complete_lifecycle_action(self, request: Json) -> Json:
+        for host in self._hosts.all:
+            is_named = host.instance_id == request["InstanceId"] and request["LifecycleHookName"] == _DRAINING_HOOK
+            if is_named and host.is_leaving and host.power == "running":
+                group = self._providers[host.provider]["autoScalingGroupProvider"]["autoScalingGroupArn"]
+                if last_part(group) == request["AutoScalingGroupName"]:
+                    _shut_down(host)
+                    return {}
+        raise AwsError("ValidationError", f"No active Lifecycle Action found with instance ID {request['InstanceId']}")
 
     def reset(self, _: Json) -> Json:
         """As after a quiet day: only the warm minimum, and no history."""
         with self._hosts.lock:
-            self._hosts.all.clear()
+            self._discard(self._hosts.all)
             self._next_step_at.clear()
             self._activities.clear()
             self.scale()
@@ -96,9 +105,8 @@ class Scaling:
 
     def _scale_one(self, name: str, settings: Json, group: Json, cluster: str, offers: Resources) -> None:
         now, version = time.time(), group["LaunchTemplate"]["Version"]
-        for host in [host for host in self._hosts.all if host.is_terminated and not host.tasks]:
-            self._hosts.all.remove(host)
-        own = [host for host in self._hosts.all if host.provider == name and not host.is_terminated]
+        self._terminate([host for host in self._hosts.all if host.provider == name], group)
+        own = [host for host in self._hosts.all if host.provider == name and not host.is_leaving]
         refreshing = group["AutoScalingGroupName"] in self._refreshing
         outdated = [host for host in own if refreshing and host.version != version]
         current = [host for host in own if host not in outdated]
@@ -112,10 +120,35 @@ class Scaling:
         elif all(host.is_registered for host in current):
             # A refresh retires the old hosts once the new ones have joined.
             for host in outdated:
-                host.is_terminated, host.status = True, "DRAINING"
+                self._retire(host)
         idle = [host for host in current if not host.tasks and now > host.busy_at + pace.SCALE_IN]
         for host in idle[: max(0, len(current) - group["MinSize"])]:
-            self._hosts.all.remove(host)
+            self._retire(host)
+
+    def _retire(self, host: Host) -> None:
+        host.is_leaving = True
+        if host.status == "ACTIVE":
+            host.status = "DRAINING"
+        self._next_step_at.pop(host.provider, None)
+
+    def _terminate(self, hosts: list[Host], group: Json) -> None:
+        now = time.time()
+        for host in hosts:
+            if host.condition == "dead" and not host.is_leaving and now > host.condition_since + pace.HEALTH_CHECK:
+                self._retire(host)
+            if host.is_leaving and host.power == "running" and not host.tasks:
+                _shut_down(host)
+            if host.power == "shutting-down" and now > host.off_at:
+                self._hosts.power_off(host)
+                detail = {"AutoScalingGroupName": group["AutoScalingGroupName"], "EC2InstanceId": host.instance_id}
+                self._backend.publish(
+                    "EC2 Instance Terminate Successful", group["AutoScalingGroupARN"], detail, source="aws.autoscaling"
+                )
+
+    def _discard(self, hosts: list[Host]) -> None:
+        self._hosts.all = [host for host in self._hosts.all if host not in hosts]
+        for host in hosts:
+            self._hosts.power_off(host, deregister=True)
 
     def _step(self, name: str, scaling: Json, own: list[Host], offers: Resources) -> int:
         now = time.time()
@@ -163,6 +196,10 @@ class Scaling:
         vcpus, interfaces = _SIZES[size]
         memory = int(vcpus * _MIB_PER_VCPU[family[0]] * _REGISTERED_SHARE) - int(agent.get("ECS_RESERVED_MEMORY", 0))
         return agent.get("ECS_CLUSTER", "default"), Resources(vcpus * 1024, memory, interfaces - 1)
+
+
+def _shut_down(host: Host) -> None:
+    host.off_at, host.power = time.time() + pace.HOST_SHUTDOWN, "shutting-down"
 
 
 def _hosts_to_hold(tasks: list[Resources], offers: Resources) -> int:

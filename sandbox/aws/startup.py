@@ -1,10 +1,13 @@
 """What ECS does with the execution role before a container starts: secrets, log group and image."""
 
+import random
 import re
+import threading
 import time
 
 from botocore.exceptions import ClientError
 
+from sandbox.aws import pace
 from sandbox.aws.backend import ACCOUNT, Backend, Json, arn
 from sandbox.aws.ecr import Ecr
 from sandbox.aws.faults import Faults
@@ -13,6 +16,7 @@ from sandbox.aws.trail import Trail
 _ECR_IMAGE = re.compile(
     r"(?P<account>\d{12})\.dkr\.ecr\.(?P<region>[^.]+)\.amazonaws\.com/(?P<repository>[^:@]+)(:(?P<tag>[^@]+))?(@.+)?"
 )
+_NO_ANSWER = "failed to do request: dial tcp 192.0.2.1:443: i/o timeout"
 
 
 class StartError(Exception):
@@ -22,12 +26,21 @@ class StartError(Exception):
 class Startup:
     def __init__(self, backend: Backend, ecr: Ecr, faults: Faults, trail: Trail) -> None:
         self._backend, self._ecr, self._faults, self._trail = backend, ecr, faults, trail
+        self._random, self._counting = random.Random(0), threading.Lock()
+
+    def draw_seconds(self) -> float:
+        return pace.TASK_START + self._random.uniform(-1, 1) * pace.TASK_START_SPREAD
+
+    def reseed(self) -> None:
+        """So that each drill draws the same start times."""
+        self._random.seed(0)
 
     def prepare(self, role: str, container: Json) -> dict[str, str]:
         """Raise what ECS would, or return the container's secrets."""
         secrets = {each["name"]: self._read_secret(role, each["valueFrom"]) for each in container.get("secrets", [])}
         if "logConfiguration" in container:
             self._open_log(role, container["logConfiguration"]["options"]["awslogs-group"])
+        self._mount_volumes()
         self._pull(role, container["image"])
         return secrets
 
@@ -64,6 +77,15 @@ class Startup:
         if group not in (each["logGroupName"] for each in found):
             raise StartError(f"{prefix}: ResourceNotFoundException: The specified log group does not exist.")
 
+    def _mount_volumes(self) -> None:
+        with self._counting:
+            if self._faults.efs_resets:
+                self._faults.efs_resets -= 1
+                raise StartError(
+                    "ResourceInitializationError: failed to invoke EFS utils commands to set up EFS volumes: stderr: "
+                    "b'mount.nfs4: Connection reset by peer' : unsuccessful EFS utils command execution; code: 32"
+                )
+
     def _pull(self, role: str, image: str) -> None:
         prefix = (
             f"CannotPullContainerError: pull image manifest has been retried 1 time(s): failed to resolve ref {image}"
@@ -72,6 +94,8 @@ class Startup:
         if match is None:
             self._pull_from_docker_hub(prefix)
             return
+        if self._faults.registry_down:
+            raise StartError(f"{prefix}: {_NO_ANSWER}")
         account, repository, image_id = match["account"], match["repository"], {"imageTag": match["tag"] or "latest"}
         resource = f"arn:aws:ecr:{match['region']}:{account}:repository/{repository}"
         self._require(role, "ecr:GetAuthorizationToken", "*", prefix)
@@ -90,7 +114,7 @@ class Startup:
 
     def _pull_from_docker_hub(self, prefix: str) -> None:
         if self._faults.docker_hub_down:
-            raise StartError(f"{prefix}: failed to do request: dial tcp 192.0.2.1:443: i/o timeout")
+            raise StartError(f"{prefix}: {_NO_ANSWER}")
         if self._faults.docker_hub_pulls == 0:
             raise StartError(f"{prefix}: 429 Too Many Requests - Server message: toomanyrequests")
         if self._faults.docker_hub_pulls:

@@ -3,6 +3,7 @@
 import threading
 import time
 import uuid
+from copy import deepcopy
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -16,6 +17,13 @@ from sandbox.aws.startup import StartError, Startup
 from sandbox.aws.subnets import Subnets
 
 FARGATE_PROVIDERS = ("FARGATE", "FARGATE_SPOT")
+METADATA_PATH = "/_metadata/v4/"
+_HOST_FAULTS = {
+    "broken-docker": "CannotCreateContainerError: Cannot connect to the Docker daemon at unix:///var/run/docker.sock. "
+    "Is the docker daemon running?",
+    "full-disk": "CannotPullContainerError: write /var/lib/docker/tmp/GetImageBlob: no space left on device",
+}
+_LIFECYCLE = ("PROVISIONING", "PENDING", "RUNNING", "STOPPING", "DEPROVISIONING", "STOPPED")
 
 
 @dataclass(frozen=True)
@@ -26,6 +34,7 @@ class World:
     subnets: Subnets
     faults: Faults
     folder: Path
+    url: str
 
 
 class Task:
@@ -35,7 +44,8 @@ class Task:
         self.id = uuid.uuid4().hex
         self.arn = arn("ecs", f"task/{cluster}/{self.id}")
         self.container: Container | None = None
-        self._stop_requested = threading.Event()
+        self._stop_requested, self._changing = threading.Event(), threading.RLock()
+        self._start_seconds = world.startup.draw_seconds()
         self._container_definition: Json = definition["containerDefinitions"][0]
         overrides = request.get("overrides", {})
         self._override: Json = next(iter(overrides.get("containerOverrides", [])), {})
@@ -67,21 +77,44 @@ class Task:
     def is_stopped(self) -> bool:
         return bool(self.state["lastStatus"] == "STOPPED")
 
+    @property
+    def is_visible(self) -> bool:
+        """ECS's API is eventually consistent."""
+        return bool(time.time() >= self.state["createdAt"] + self._world.faults.invisible_seconds)
+
+    def metadata(self) -> Json:
+        """What the task metadata endpoint tells the task's containers."""
+        return {
+            "Cluster": self.state["clusterArn"],
+            "TaskARN": self.arn,
+            "Family": self.definition["family"],
+            "Revision": str(self.definition["revision"]),
+            "DesiredStatus": self.state["desiredStatus"],
+            "KnownStatus": self.state["lastStatus"],
+            "LaunchType": self.state["launchType"],
+        }
+
     def start(self, host: Host | None = None) -> None:
-        threading.Thread(target=self._live, args=[host], daemon=True).start()
+        self.host = host
+        threading.Thread(target=self._live, daemon=True).start()
 
     def stop(self, code: str, reason: str) -> None:
         self._decide_stop(code, reason)
-        self._stop_requested.set()
-        if self.container:
-            grace = self._container_definition.get("stopTimeout", 30)
-            threading.Thread(target=self.container.stop, args=[grace], daemon=True).start()
+        threading.Thread(target=self._ask_container_to_stop, daemon=True).start()
 
     def kill(self, code: str, reason: str) -> None:
         self._decide_stop(code, reason)
+        self.kill_container()
+
+    def kill_container(self) -> None:
         self._stop_requested.set()
         if self.container:
             self.container.stop(0)
+
+    def write_off(self, code: str, reason: str) -> None:
+        """ECS calls the task stopped without a word from its host, where the container may run on."""
+        self._decide_stop(code, reason)
+        self._finish()
 
     def passes_health_check(self) -> bool:
         check = self._container_definition.get("healthCheck")
@@ -90,33 +123,52 @@ class Task:
         kind, *command = check["command"] if check else ["CMD", "true"]
         return self.container.probe(command if kind == "CMD" else ["sh", "-c", *command])
 
-    def _live(self, host: Host | None) -> None:
-        exit_code = None
+    def _ask_container_to_stop(self) -> None:
+        self._wait_for_agent()
+        if self.is_stopped:
+            return
+        self._stop_requested.set()
+        if self.container:
+            self._report("STOPPING", stoppingAt=time.time())
+            self.container.stop(self._container_definition.get("stopTimeout", 30))
+
+    def _live(self) -> None:
+        exit_code, outcome = None, ("EssentialContainerExited", "Essential container in task exited")
         try:
             self._report("PROVISIONING")
             if not self.is_fargate:
-                self.host = host or self._wait_for_host()
+                self.host = self.host or self._wait_for_host()
                 self.state["containerInstanceArn"] = self.host.arn
             self._world.subnets.take(self.id, self._subnets)
             self.state["containers"] = [{key: self._container_definition[key] for key in ("name", "image")}]
             self._report("PENDING")
             exit_code = self._run()
-            self._wait_for_agent()
-            self._decide_stop("EssentialContainerExited", "Essential container in task exited")
         except StartError as error:
-            self._decide_stop("TaskFailedToStart", str(error))
+            outcome = ("TaskFailedToStart", str(error))
         finally:
             self._wait_for_agent()
-            self._world.hosts.release(self.id)
-            self._world.subnets.release(self.id)
-            for container in self.state["containers"] if exit_code is not None else ():
-                container["exitCode"] = exit_code
-                if self.container and self.container.ran_out_of_memory:
-                    container["reason"] = "OutOfMemoryError: Container killed due to memory usage"
-            self._report("STOPPED", stoppedAt=time.time())
+            self._decide_stop(*outcome)
+            self._wind_down(exit_code)
+
+    def _wind_down(self, exit_code: int | None) -> None:
+        if exit_code is not None and not self.is_stopped:
+            (container,) = self.state["containers"]
+            container["exitCode"] = exit_code
+            if self.container and self.container.ran_out_of_memory:
+                container["reason"] = "OutOfMemoryError: Container killed due to memory usage"
+            self._report("STOPPING", stoppingAt=time.time())
+        if self._subnets and self.state["containers"]:
+            self._report("DEPROVISIONING", executionStoppedAt=time.time())
+            time.sleep(pace.DEPROVISIONING)
+        self._finish()
+
+    def _finish(self) -> None:
+        self._world.hosts.release(self.id)
+        self._world.subnets.release(self.id)
+        self._report("STOPPED", stoppedAt=time.time())
 
     def _wait_for_host(self) -> Host:
-        give_up = time.monotonic() + pace.PROVISIONING_TIMEOUT
+        give_up = time.monotonic() + self._world.faults.provisioning_timeout
         while isinstance(outcome := self._world.hosts.place(self.id, self.cluster, self.provider, self.needs), str):
             if self._stop_requested.wait(0.25) or time.monotonic() > give_up:
                 raise StartError(f"TaskFailedToStart: {outcome}")
@@ -124,19 +176,22 @@ class Task:
 
     def _wait_for_agent(self) -> None:
         """While a host's agent is away, nothing starts there and ECS hears of nothing that ends."""
-        while self.host and not self.host.is_connected and self.host.status != "INACTIVE":
+        while self.host and not self.host.is_connected and not self.is_stopped:
             time.sleep(0.25)
 
     def _run(self) -> int | None:
-        definition, ready_at = self._container_definition, time.monotonic() + pace.TASK_START
+        definition, ready_at = self._container_definition, time.monotonic() + self._start_seconds
         secrets = self._world.startup.prepare(self.definition["executionRoleArn"], definition)
         self._stop_requested.wait(ready_at - time.monotonic())
         self._wait_for_agent()
+        if self.host and self.host.condition in _HOST_FAULTS:
+            raise StartError(_HOST_FAULTS[self.host.condition])
         pairs = [*definition.get("environment", []), *self._override.get("environment", [])]
         environment = {pair["name"]: pair["value"] for pair in pairs} | secrets
         environment["AWS_SESSION_TOKEN"] = self.definition.get("taskRoleArn", "")
+        environment["ECS_CONTAINER_METADATA_URI_V4"] = f"{self._world.url}{METADATA_PATH}{self.id}"
         command = self._override.get("command") or definition["command"]
-        if self._stop_requested.is_set():
+        if self._stop_requested.is_set() or self.state["desiredStatus"] == "STOPPED":
             return None
         try:
             self.container = start_container(
@@ -148,21 +203,37 @@ class Task:
             self.container.stop(0)
         self._report("RUNNING", startedAt=time.time())
         exit_code = self.container.wait()
-        self._world.startup.ship_log(definition, self.id, self.container.last_lines())
+        if not (self.host and self.host.is_down):
+            self._world.startup.ship_log(definition, self.id, self.container.last_lines())
         return exit_code
 
     def _decide_stop(self, code: str, reason: str) -> None:
-        if "stopCode" not in self.state:
-            self.state.update(desiredStatus="STOPPED", stopCode=code, stoppedReason=reason)
+        with self._changing:
+            if "stopCode" not in self.state:
+                self._change(desiredStatus="STOPPED", stopCode=code, stoppedReason=reason)
+
+    def _change(self, **changes: object) -> None:
+        self.state.update(changes, version=self.state["version"] + 1, updatedAt=time.time())
 
     def _report(self, status: str, **changes: float) -> None:
-        self.state.update(changes, lastStatus=status, version=self.state["version"] + 1, updatedAt=time.time())
-        for container in self.state["containers"]:
-            container["lastStatus"] = status
-        # The API gives times as numbers, and events give them as text.
-        times = {k: datetime.fromtimestamp(v, UTC).isoformat() for k, v in self.state.items() if k.endswith("At")}
-        fates = self._world.faults.stop_events
-        fate = fates.pop(0) if fates and status == "STOPPED" else "delivered"
+        with self._changing:
+            if status != "PROVISIONING" and _LIFECYCLE.index(status) <= _LIFECYCLE.index(self.state["lastStatus"]):
+                return
+            self._change(lastStatus=status, **changes)
+            for container in self.state["containers"]:
+                container["lastStatus"] = _container_status(status, container)
+            # The API gives times as numbers, and events give them as text.
+            times = {k: datetime.fromtimestamp(v, UTC).isoformat() for k, v in self.state.items() if k.endswith("At")}
+            event = ("ECS Task State Change", self.arn, deepcopy(self.state) | times)
+        faults = self._world.faults
+        fate = faults.stop_events.pop(0) if faults.stop_events and status == "STOPPED" else "delivered"
         for delay in {"delivered": [0], "lost": [], "duplicated": [0, 1], "late": [pace.LATE_EVENT]}[fate]:
-            time.sleep(delay)
-            self._world.backend.publish("ECS Task State Change", self.arn, self.state | times)
+            delivery = threading.Timer(delay + faults.event_delay_seconds, self._world.backend.publish, event)
+            delivery.daemon = True
+            delivery.start()
+
+
+def _container_status(task_status: str, container: Json) -> str:
+    if task_status in ("DEPROVISIONING", "STOPPED") or "exitCode" in container:
+        return "STOPPED"
+    return "RUNNING" if task_status == "STOPPING" else task_status

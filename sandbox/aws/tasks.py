@@ -10,10 +10,12 @@ from botocore.exceptions import ClientError
 
 from sandbox.aws.backend import AwsError, Json, last_part
 from sandbox.aws.hosts import Host
-from sandbox.aws.task import Task, World
+from sandbox.aws.task import FARGATE_PROVIDERS, Task, World
+from sandbox.aws.throttle import Bucket
 
 _MAX_WAITING, _MAX_OVERRIDES, _PAGE = 500, 8192, 100
 _AMPLE_VCPUS = 4000
+_NO_CAPACITY = "Capacity is unavailable at this time. Please try again later or in a different availability zone"
 _QUOTAS = {
     ("fargate", "L-3032A538"): "FARGATE",
     ("fargate", "L-36FBB829"): "FARGATE_SPOT",
@@ -32,7 +34,9 @@ class Tasks:
         self._replies: dict[str, Json] = {}
         self._lost: dict[str, str] = {}
         """For each run whose reply is lost, the request's token."""
-        world.hosts.on_deregister = self._orphan
+        # At one task a call, this binds before Fargate's limit on launches does, which has a burst of 100.
+        self._fargate_calls = Bucket(burst=20, refill_a_second=20)
+        world.hosts.write_off_tasks, world.hosts.kill_containers = self._write_off, self._kill_containers
 
     def run_task(self, request: Json) -> Json:
         faults, token = self._world.faults, request["clientToken"]
@@ -41,11 +45,15 @@ class Tasks:
                 time.sleep(0.25)
             raise AwsError("ServerException", "Service Unavailable. Please try again later.", status=503)
         if token not in self._replies:
+            providers = {item["capacityProvider"] for item in request.get("capacityProviderStrategy") or []}
+            if request.get("launchType") == "FARGATE" or providers & set(FARGATE_PROVIDERS):
+                self._fargate_calls.take()
             self.requests.append(request)
             task = self.prepare(request)
             with self._launching:
-                self._replies[token] = self._run(task)
                 run = json.dumps([tag for tag in task.tags if tag["key"].endswith("/flow-run-id")])
+                is_refused = faults.refuse_repeats and task.is_fargate and run in self._lost
+                self._replies[token] = _refusal(_NO_CAPACITY) if is_refused else self._run(task)
                 if faults.replies_to_lose and run not in self._lost:
                     faults.replies_to_lose -= 1
                     self._lost[run] = token
@@ -68,14 +76,30 @@ class Tasks:
     def health(self, request: Json) -> Json:
         return {"healthy": self._tasks[last_part(request["task"])].passes_health_check()}
 
-    def _orphan(self, host: Host) -> None:
-        for id in list(host.tasks):
-            self._tasks[id].kill("UserInitiated", "Container instance deregistration forced by user")
+    def metadata(self, task_id: str) -> Json:
+        if task_id not in self._tasks:
+            raise AwsError("NotFound", "Unable to get the task's metadata.", status=404)
+        return self._tasks[task_id].metadata()
+
+    def _write_off(self, host: Host, code: str, reason: str) -> None:
+        for task in self._on(host):
+            task.write_off(code, reason)
+
+    def _kill_containers(self, host: Host) -> None:
+        for task in self._on(host):
+            task.kill_container()
+
+    def _on(self, host: Host) -> list[Task]:
+        return [task for task in list(self._tasks.values()) if task.host is host or task.id in host.tasks]
+
+    def _visible(self, name: str) -> Task | None:
+        task = self._tasks.get(last_part(name))
+        return task if task and task.is_visible else None
 
     def _fargate_obstacle(self, task: Task) -> str | None:
         provider, faults = task.provider or "FARGATE", self._world.faults
         if faults.fargate_unavailable:
-            return "Capacity is unavailable at this time. Please try again later or in a different availability zone"
+            return _NO_CAPACITY
         peers = [
             each for each in self.live(task.cluster) if each.is_fargate and (each.provider or "FARGATE") == provider
         ]
@@ -85,13 +109,13 @@ class Tasks:
 
     def _run(self, task: Task) -> Json:
         if task.is_fargate and (obstacle := self._fargate_obstacle(task)):
-            return {"tasks": [], "failures": [{"reason": obstacle}]}
+            return _refusal(obstacle)
         host = None
         if not (task.is_fargate or task.provider):
             # A launch type bypasses the providers, so nothing waits and nothing scales.
             placed = self._world.hosts.place(task.id, task.cluster, None, task.needs)
             if isinstance(placed, str):
-                return {"tasks": [], "failures": [{"reason": placed}]}
+                return _refusal(placed)
             host = placed
         self.launch(task).start(host)
         return {"tasks": [task.state], "failures": []}
@@ -121,7 +145,7 @@ class Tasks:
         return task
 
     def stop_task(self, request: Json) -> Json:
-        task = self._tasks.get(last_part(request["task"]))
+        task = self._visible(request["task"])
         if task is None:
             raise AwsError("InvalidParameterException", "The referenced task was not found.")
         task.stop("UserInitiated", request.get("reason", "Task stopped by user"))
@@ -130,7 +154,7 @@ class Tasks:
 
     def describe_tasks(self, request: Json) -> Json:
         _refuse_if(not 1 <= len(request["tasks"]) <= _PAGE, "Tasks must have between 1 and 100 items.")
-        found = {name: self._tasks.get(last_part(name)) for name in request["tasks"]}
+        found = {name: self._visible(name) for name in request["tasks"]}
         with_tags = "TAGS" in request.get("include", [])
         return {
             "tasks": [{**task.state, "tags": task.tags if with_tags else []} for task in found.values() if task],
@@ -143,9 +167,11 @@ class Tasks:
         wanted = {"desiredStatus": request.get("desiredStatus", "RUNNING")}
         if "startedBy" in request:
             wanted["startedBy"] = request["startedBy"]
+        if "containerInstance" in request:
+            wanted["containerInstanceArn"] = request["containerInstance"]
         if "serviceName" in request:
             wanted["group"] = f"service:{request['serviceName']}"
-        tasks = [task for task in list(self._tasks.values()) if task.cluster == cluster]
+        tasks = [task for task in list(self._tasks.values()) if task.cluster == cluster and task.is_visible]
         arns = [task.arn for task in tasks if wanted.items() <= task.state.items()]
         start = int(request.get("nextToken", 0))
         more = {"nextToken": str(start + _PAGE)} if len(arns) > start + _PAGE else {}
@@ -190,6 +216,10 @@ def _check_request(request: Json, definition: Json, *, is_fargate: bool) -> None
     _refuse_if(not re.fullmatch(r"[\w/-]{0,128}", request.get("startedBy", "")), "startedBy is not valid.")
     tags = "".join(tag["key"] + tag["value"] for tag in request.get("tags", []))
     _refuse_if(not re.fullmatch(r"[\w +=.:/@-]*", tags), "Some tags contain invalid characters.")
+
+
+def _refusal(reason: str) -> Json:
+    return {"tasks": [], "failures": [{"reason": reason}]}
 
 
 def _refuse_if(fault: bool, message: str) -> None:

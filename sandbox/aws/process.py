@@ -1,0 +1,48 @@
+"""A container's command, as a local process."""
+
+import os
+import signal
+import subprocess
+from contextlib import suppress
+from pathlib import Path
+
+from sandbox.processes import free_port
+
+
+class Process:
+    ran_out_of_memory = False
+
+    def __init__(self, command: list[str], environment: dict[str, str], folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        # Each real task has a file system and a network of its own. These share the machine's.
+        own = {"HOME": str(folder), "PREFECT_WORKER_WEBSERVER_PORT": str(free_port())}
+        self._environment = {**os.environ, **environment, **own}
+        self._output = folder / "output.log"
+        with self._output.open("wb") as log:
+            self._process = subprocess.Popen(
+                command, env=self._environment, cwd=folder, stdout=log, stderr=log, start_new_session=True
+            )
+
+    def last_lines(self) -> list[str]:
+        return self._output.read_text(encoding="utf-8", errors="replace").splitlines()[-500:]
+
+    def wait(self) -> int:
+        code = self._process.wait()
+        # A container's other processes end with its first.
+        self._kill_all()
+        return code if code >= 0 else 128 - code
+
+    def stop(self, grace_seconds: float) -> None:
+        if grace_seconds:
+            self._process.terminate()
+            with suppress(subprocess.TimeoutExpired):
+                self._process.wait(grace_seconds)
+        if self._process.poll() is None:
+            self._kill_all()
+
+    def probe(self, command: list[str]) -> bool:
+        return subprocess.run(command, env=self._environment, capture_output=True, check=False).returncode == 0
+
+    def _kill_all(self) -> None:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._process.pid, signal.SIGKILL)
