@@ -3,7 +3,6 @@
 from prefect.client.schemas.objects import FlowRun
 
 from cdktf_prefect_ecs.controller.clients import Clients
-from cdktf_prefect_ecs.controller.connection import every
 from cdktf_prefect_ecs.controller.heartbeats import has_sent_heartbeat, silent_runs
 from cdktf_prefect_ecs.controller.host_verdicts import Flows, Host, Instance
 from cdktf_prefect_ecs.controller.watched_pool import WatchedPool
@@ -35,7 +34,7 @@ def read_flows(pool: WatchedPool, host: Host) -> Flows:
     ids = [task.run_id for task in pool.tasks if task.host_arn == host.arn and task.run_id]
     if not ids:
         return Flows.NONE
-    runs = list(every(lambda **page: pool.read_runs({"id": {"any_": ids}}, sort="ID_DESC", **page)))
+    runs = pool.read_every_run({"id": {"any_": ids}})
     if host.is_reliable and any(run.state and run.state.is_pending() for run in runs):
         return Flows.ALIVE
     working = [run for run in runs if _has_a_process(run)]
