@@ -20,7 +20,7 @@ export DO_NOT_TRACK := 1
 export CKV_SKIP_PACKAGE_UPDATE_CHECK := true
 
 .DEFAULT_GOAL := help
-.PHONY: help setup demo sandbox drills plan lint test-quick test test-full bench docs dist lock
+.PHONY: help setup demo sandbox drills simulate plan lint test-quick test test-full bench docs dist lock
 
 help: ## list these commands
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-11s %s\n", $$1, $$2 }' Makefile
@@ -35,6 +35,9 @@ sandbox: setup ## the same, but stay up for the Prefect UI and `cdktf diff`
 
 drills: setup ## the failure drills, ours beside the stock set-up; DRILL=name plays one
 	@$(BIN)/python -m sandbox drills $(DRILL)
+
+simulate: setup ## search 10,000 schedules of faults for a broken promise; ARGS=--help lists options
+	@$(BIN)/python -m simulation search $(ARGS)
 
 plan: setup $(TOOLS)/checkov/.done ## each stack's plan, as its pull request comment; ARGS=--help lists options
 	@$(BIN)/prefect-ecs plan $(ARGS)

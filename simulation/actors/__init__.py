@@ -1,0 +1,1 @@
+"""Everything that calls Prefect: the controller, the worker, its observer, containers and people."""

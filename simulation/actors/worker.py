@@ -1,0 +1,130 @@
+"""The stock ECS worker and its observer, after prefect/workers/base.py and prefect_aws."""
+
+from collections import Counter
+from contextlib import suppress
+
+from cdktf_prefect_ecs.spec.names import pool_task_marker
+from simulation.ecs import CLUSTER, Ecs, Task, delivery_delays
+from simulation.installation import COMMAND, TIMINGS
+from simulation.network import AwayError, Line
+from simulation.prefect_model.records import FINAL, Run, state
+from simulation.schedule import Submission
+from simulation.world import INSTALLATION, POOL, World
+
+_RUN_TASK = "An error occurred ({0}) when calling the RunTask operation: {1}"
+_NO_CAPACITY = "RuntimeError: Failed to run ECS task: Capacity is unavailable at this time. Please try again later"
+_DENIED = "AccessDeniedException: " + _RUN_TASK.format("AccessDeniedException", "not authorized to perform ecs:RunTask")
+_AWAY = "ServerException: " + _RUN_TASK.format("ServerException", "Service Unavailable. Please try again later.")
+_VISIBILITY_SECONDS, _RECEIVES = 300, 3
+
+
+class Worker:
+    def __init__(self, world: World, ecs: Ecs) -> None:
+        self._world, self._clock, self._ecs = world, world.clock, ecs
+        self._line = Line(world, "the worker")
+        self._submitting: set[str] = set()
+        self._submissions: Counter[str] = Counter()
+        world.server.on_state.append(self._hear)
+        world.clock.spawn(self._poll, background=True)
+
+    def _poll(self) -> None:
+        while True:
+            before = self._clock.stamp(TIMINGS.worker_prefetch_seconds)
+            # A poll that would find nothing is not worth its time.
+            if self._world.server.due(before):
+                with suppress(AwayError):
+                    path = f"/work_pools/{POOL}/get_scheduled_flow_runs"
+                    for found in self._line.call("POST", path, {"scheduled_before": before})[1]:
+                        if (id := found["flow_run"]["id"]) not in self._submitting:
+                            self._submitting.add(id)
+                            self._clock.spawn(self._submit, self._world.server.runs[id])
+            self._clock.sleep(TIMINGS.worker_poll_seconds)
+
+    def _submit(self, run: Run) -> None:
+        try:
+            result = self._line.propose(run.id, state("PENDING"))
+            if result["status"] != "ABORT" and result["state"]["type"] == "PENDING":
+                with suppress(AwayError):
+                    self._line.propose(run.id, state("PENDING", "Submitting"))
+                self._launch(run)
+        except AwayError:
+            self._world.mishap(run, "the worker gave up on Prefect")
+        self._submitting.remove(run.id)
+
+    def _launch(self, run: Run) -> None:
+        planned, count = self._world.accounts[run.id].plan.submissions, self._submissions[run.id]
+        self._submissions[run.id] += 1
+        fate: Submission = planned[count] if count < len(planned) else "well"
+        if fate != "well":
+            self._world.mishap(run, fate)
+        if fate == "worker-dies":
+            return
+        is_reply_lost, error = fate.startswith("reply-lost"), None
+        for attempt in range(TIMINGS.submit_attempts):
+            self._clock.sleep(TIMINGS.submit_retry_seconds + 2 if attempt else 1)
+            if error := self._refusal(fate, is_reply_lost):
+                continue
+            task = self._ecs.run_task(run, pool_task_marker(INSTALLATION, POOL), COMMAND)
+            if not is_reply_lost:
+                if fate != "no-pid":
+                    self._line.call("PATCH", f"/flow_runs/{run.id}", {"infrastructure_pid": f"{CLUSTER}::{task.arn}"})
+                return
+            is_reply_lost = False
+        if fate == "well":
+            self._world.mishap(run, "refused in an outage")
+        message = f"Failed to submit flow run to infrastructure: {error or _AWAY}"
+        self._line.propose(run.id, state("CRASHED", message=message))
+
+    def _refusal(self, fate: Submission, is_reply_lost: bool) -> str | None:
+        if self._world.has("ecs-away"):
+            return _AWAY
+        if fate == "denied":
+            return _DENIED
+        is_refused = fate == "refused" or (fate == "reply-lost-then-refused" and not is_reply_lost)
+        return _NO_CAPACITY if is_refused or self._world.has("no-capacity") else None
+
+    def _hear(self, run: Run, author: str) -> None:
+        if run.state["type"] == "CANCELLING" and run.deployment:
+            self._clock.spawn(self._cancel_pending, run, after=1)
+
+    def _cancel_pending(self, run: Run) -> None:
+        with suppress(AwayError):
+            seen = self._line.read(run.id)
+            if seen["start_time"]:
+                return
+            if pid := seen["infrastructure_pid"]:
+                if self._world.has("ecs-away"):
+                    return
+                self._ecs.stop_task(pid.partition("::")[2], "Stopped by Prefect worker")
+            self._line.propose(run.id, state("CANCELLED", message="Flow run cancelled by worker."), force=True)
+
+
+class Observer:
+    """It crashes a stopped task's run, whichever attempt the task belonged to."""
+
+    def __init__(self, world: World, ecs: Ecs) -> None:
+        self._world, self._ecs, self._line = world, ecs, Line(world, "the observer")
+        ecs.on_stopped.append(self._hear)
+
+    def _hear(self, task: Task) -> None:
+        for delay in delivery_delays(task, TIMINGS.observer_delay_seconds + task.fate.observer_delay):
+            self._world.clock.spawn(self._receive, task, after=delay)
+
+    def _receive(self, task: Task) -> None:
+        for _ in range(_RECEIVES):
+            # It finds the run by the task's tag, and drops the event if it cannot.
+            if not (task.is_tagged and task.is_known) or self._world.has("ecs-away"):
+                return
+            with suppress(AwayError):
+                self._handle(task)
+                return
+            self._world.clock.sleep(_VISIBILITY_SECONDS)
+
+    def _handle(self, task: Task) -> None:
+        run, exit_code = task.run, task.event_detail()["containers"][0].get("exitCode")
+        if self._line.read(run.id)["state_type"] in (*FINAL, "PAUSED", "SCHEDULED") or exit_code == 0:
+            return
+        if any(other.run is run and other.number > task.number for other in self._ecs.tasks.values()):
+            self._world.mishap(run, "a stray crash")
+        message = "The following containers stopped with a non-zero exit code: ['prefect']"
+        self._line.propose(run.id, state("CRASHED", message=message))

@@ -1,0 +1,89 @@
+"""Takes one of the product's guards out, from outside, to show that the search can fail."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any
+from unittest.mock import patch
+
+from cdktf_prefect_ecs import claim
+from cdktf_prefect_ecs.controller.observation import Observation
+from cdktf_prefect_ecs.controller.recovery import Recovery
+
+Patch = AbstractContextManager[Any]
+
+
+def _no_claim() -> Patch:
+    return patch.object(claim, "take", lambda *_: None)
+
+
+def _any_creation_wins() -> Patch:
+    take = claim.take
+
+    def careless(request: claim.Request, *rest: str) -> str | None:
+        def always_created(method: str, path: str, body: Any = None) -> tuple[int, Any]:
+            status, reply = request(method, path, body)
+            return 201 if status == 409 else status, reply
+
+        return take(always_created, *rest)
+
+    return patch.object(claim, "take", careless)
+
+
+def _holder_need_not_have_stopped() -> Patch:
+    def is_listed(seen: Observation) -> bool:
+        return seen.holder is not None and not seen.holder.is_stopping
+
+    return patch.object(Observation, "flow_may_be_alive", property(is_listed))
+
+
+def _running_is_overlooked() -> Patch:
+    return patch.object(Observation, "flow_has_begun", False)
+
+
+def _resuming_stays() -> Patch:
+    take = claim.take
+
+    def forgetful(request: claim.Request, *rest: str) -> str | None:
+        return take(lambda method, *more: (204, None) if method == "PATCH" else request(method, *more), *rest)
+
+    return patch.object(claim, "take", forgetful)
+
+
+@contextmanager
+def _keyed_on_the_attempt() -> Iterator[None]:
+    asks_again = claim._asks_again
+
+    def or_is_released(state: claim.State, *rest: Any) -> bool:
+        return bool(state["name"] == claim.RETRY or asks_again(state, *rest))
+
+    with patch.object(claim, "_asks_again", or_is_released):
+        yield
+
+
+def _cancellation_is_ignored() -> Patch:
+    obstacle = claim._obstacle
+
+    def unless_cancelled(run: claim.State, grant: Sequence[claim.State]) -> str | None:
+        return obstacle(run, [grant[0], *(each for each in grant if not each["type"].startswith("CANCEL"))])
+
+    return patch.object(claim, "_obstacle", unless_cancelled)
+
+
+def _nothing_is_restored() -> Patch:
+    return patch.object(Recovery, "_restore", lambda *_: None)
+
+
+GUARDS: dict[str, Callable[[], Patch]] = {
+    "claim": _no_claim,
+    "one-winner": _any_creation_wins,
+    "holder-stopped": _holder_need_not_have_stopped,
+    "never-ran": _running_is_overlooked,
+    "clear-resuming": _resuming_stays,
+    "key-on-grant": _keyed_on_the_attempt,
+    "heed-cancellation": _cancellation_is_ignored,
+    "restore": _nothing_is_restored,
+}
+
+
+def without(guard: str | None) -> Patch:
+    return GUARDS[guard]() if guard else nullcontext()

@@ -1,0 +1,37 @@
+"""What really happened to each run, written by the actors who did it. The product can neither read nor write it."""
+
+from dataclasses import dataclass, field
+
+from simulation.prefect_model.records import Run
+from simulation.schedule import RunPlan
+
+
+@dataclass(kw_only=True)
+class Execution:
+    """One process's go at a flow's code, with the flow's own retries."""
+
+    task: str
+    container_started: float
+    began: float
+    tries: int = 0
+    earned: str | None = None
+    """The type of the state that the code earned, once Prefect has been told of it."""
+    earned_at: float = 0
+    ended: float | None = None
+
+
+@dataclass(kw_only=True)
+class Account:
+    plan: RunPlan
+    run: Run
+    grants: list[float]
+    """When a schedule or a person asked for the run."""
+    cancellations: list[float] = field(default_factory=list)
+    executions: list[Execution] = field(default_factory=list)
+    mishaps: list[str] = field(default_factory=list)
+    """Each fault that struck one of its submissions or tasks."""
+    interrupted_tasks: set[str] = field(default_factory=set)
+    """Those that lost their Spot capacity or their host."""
+    authors: list[str] = field(default_factory=list)
+    """Who proposed each of the run's states."""
+    subflows: list[Run] = field(default_factory=list)

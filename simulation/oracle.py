@@ -1,0 +1,140 @@
+"""Judges a played schedule, from the ledger alone. It uses nothing of the product but the names of its endings."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from math import inf
+
+from cdktf_prefect_ecs.spec.retries import ENDINGS, EXHAUSTED, TASK_STOPPED
+from simulation.actors.engine import RESULT
+from simulation.clock import seconds_of
+from simulation.ledger import Account, Execution
+from simulation.prefect_model.records import FINAL, Json
+from simulation.world import CONTROLLER, OUTAGE_SECONDS, World
+
+_LASTING = ("denied", "image-missing", "out-of-memory")
+_OUTAGES = ("refused", "reply-lost-then-refused", "refused in an outage", "registry-down")
+
+
+@dataclass(frozen=True)
+class Violation:
+    rule: str
+    detail: str
+
+
+def judge(world: World) -> list[Violation]:
+    found = []
+    for account in world.accounts.values():
+        checks = (_at_most_once, _cancellation_stands, _ends_as_earned, _subflows_end)
+        found += [
+            Violation(rule, f"{account.run.name} {why}") for check in checks for rule, why in check(world, account)
+        ]
+    if not found:
+        found += _leaks(world)
+    return found
+
+
+Findings = Iterator[tuple[str, str]]
+
+
+def _at_most_once(world: World, account: Account) -> Findings:
+    """Each execution needs a grant of its own, in force at some time between its container's start and its own."""
+    spans = list(zip(account.grants, [*account.grants[1:], inf], strict=True))
+    unused = list(spans)
+    for execution in sorted(account.executions, key=lambda each: each.began):
+        fitting = [span for span in unused if span[0] <= execution.began and execution.container_started < span[1]]
+        if not fitting:
+            yield "twice", f"began again in {execution.task}, though nobody had asked for it"
+            return
+        unused.remove(fitting[0])
+        if world.schedule.rerun_interrupted and _was_interrupted(account, execution):
+            unused = sorted([*unused, (execution.ended or inf, inf)])
+        if execution.tries > account.plan.retries + 1:
+            yield "extra-retry", f"was tried {execution.tries} times, with retries={account.plan.retries}"
+
+
+def _was_interrupted(account: Account, execution: Execution) -> bool:
+    return execution.earned is None and execution.task in account.interrupted_tasks
+
+
+def _cancellation_stands(world: World, account: Account) -> Findings:
+    for cancelled in account.cancellations:
+        until = next((grant for grant in account.grants if grant > cancelled), inf)
+        if any(cancelled < each.container_started and each.began < until for each in account.executions):
+            yield "began-after-cancel", "began in a container that started after a person had cancelled it"
+    if _is_cancelled(account) and account.run.state["type"] != "CANCELLED":
+        yield "cancel-undone", f"was cancelled by a person, but ended {account.run.state['name']}"
+
+
+def _is_cancelled(account: Account) -> bool:
+    return bool(account.cancellations) and account.cancellations[-1] > account.grants[-1]
+
+
+def _ends_as_earned(world: World, account: Account) -> Findings:
+    last = account.run.state
+    if _is_cancelled(account):
+        return
+    if last["type"] not in FINAL and last["name"] != "Suspended":
+        yield "stranded", f"was left {last['name']}"
+        return
+    # One that began before a person's retry, and ended after it, answers that retry too.
+    executions = [each for each in account.executions if (each.ended or inf) > account.grants[-1]]
+    earned = {each.earned for each in executions if each.earned and each.earned_at > account.grants[-1]}
+    if earned:
+        if last["type"] not in earned:
+            yield "wrong-end", f"earned {' or '.join(sorted(earned))}, but ended {last['name']}"
+        elif last["type"] == "COMPLETED" and account.plan.persists_result and last["data"] != RESULT:
+            yield "result-lost", "is Completed without its result"
+    elif _prefect_ended_it(account):
+        world.covered["allowed: ended by Prefect's own limit or pause timeout"] += 1
+    elif last["name"] not in ENDINGS:
+        yield "no-cause", f"ended {last['name']}, which its code did not earn and which names no cause"
+    elif not _deserves(world, account, executions):
+        yield "lost", f"ended {last['name']}, though nothing lasting kept it from running: {last['message'][:120]}"
+
+
+def _steps(account: Account) -> list[tuple[Json, str]]:
+    """The states of the last grant, each with its author."""
+    steps = zip(account.run.states, account.authors, strict=True)
+    return [(each, author) for each, author in steps if seconds_of(each["timestamp"]) >= account.grants[-1]]
+
+
+def _prefect_ended_it(account: Account) -> bool:
+    """What users asked Prefect for: CANCEL_NEW turns a new run away, and a pause times out."""
+    last = account.run.state
+    if last["type"] == "FAILED":
+        return bool(last["message"].endswith("never resumed."))
+    was_admitted = any(each["type"] == "PENDING" for each, _ in _steps(account))
+    return last["message"] == "Deployment concurrency limit reached." and not was_admitted
+
+
+def _deserves(world: World, account: Account, executions: list[Execution]) -> bool:
+    name: str = account.run.state["name"]
+    schedule, mishaps = world.schedule, account.mishaps
+    by_others = [each for each, author in _steps(account) if author != CONTROLLER]
+    if account.run.parent_task_run_id and any(each["type"] in FINAL for each in by_others):
+        # Its parent may have seen it end, and gone on.
+        world.covered["allowed: a child that looked ended was not retried"] += 1
+        return True
+    if executions and not (schedule.rerun_interrupted and all(_was_interrupted(account, each) for each in executions)):
+        return name == TASK_STOPPED
+    if any(what in _LASTING for what in mishaps):
+        return True
+    if name != EXHAUSTED:
+        return False
+    waited = seconds_of(account.run.state["timestamp"]) - account.grants[-1]
+    of_its_own = [what for what in mishaps if what not in _OUTAGES]
+    return len(of_its_own) > schedule.retry_limit or (waited >= OUTAGE_SECONDS and bool(mishaps))
+
+
+def _subflows_end(world: World, account: Account) -> Findings:
+    for subflow in account.subflows:
+        if subflow.state["type"] not in FINAL:
+            yield "subflow-stranded", f"left a subflow {subflow.state['name']}"
+
+
+def _leaks(world: World) -> Iterator[Violation]:
+    for deployment in world.server.deployments.values():
+        if deployment.active_slots:
+            yield Violation("slot-leak", "a deployment's slot is still taken")
+    if (limit := world.server.pool["concurrency_limit"]) != world.schedule.pool_limit:
+        yield Violation("slot-leak", f"the pool's limit stays at {limit}")

@@ -1,0 +1,112 @@
+"""One case to play: a pool, its runs, and all that goes wrong. Times are seconds. The defaults are a good day."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from pydantic import TypeAdapter
+
+Submission = Literal["well", "reply-lost", "reply-lost-then-refused", "refused", "denied", "worker-dies", "no-pid"]
+Phase = Literal["starting", "claiming", "loading", "running"]
+Cause = Literal["spot", "host-lost", "out-of-memory", "process-killed", "pull-timeout", "image-missing"]
+Code = Literal["returns", "raises", "raises-once", "pauses", "suspends", "subflow"]
+Limit = Literal["ENQUEUE", "CANCEL_NEW"]
+Action = Literal["cancel", "resume", "retry"]
+Trouble = Literal[
+    "no-capacity",
+    "registry-down",
+    "ecs-away",
+    "prefect-away",
+    "prefect-replies-lost",
+    "controller-dead",
+    "controller-doubled",
+]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stop:
+    phase: Phase
+    cause: Cause
+    after: float = 0
+    ignores_sigterm: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class TaskFate:
+    start_seconds: float = 30
+    load_seconds: float = 10
+    """From the claim to the proposal of Running."""
+    invisible_seconds: float = 0
+    stop: Stop | None = None
+    event_delay: float = 1
+    observer_delay: float = 0
+    events_repeat_after: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Act:
+    """What a person does, some time after the run's nth state, or just before the controller's nth write to it."""
+
+    action: Action
+    cue: Literal["state", "write"] = "state"
+    nth: int = 0
+    after: float = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stall:
+    """The controller is held up, or dies, before its nth write to the run or its nth read of it."""
+
+    before: Literal["write", "read"] = "write"
+    nth: int = 0
+    seconds: float = 0
+    dies: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunPlan:
+    due: float = 0
+    code: Code = "returns"
+    work_seconds: float = 20
+    retries: int = 0
+    persists_result: bool = False
+    resumed_after: float | None = None
+    """When a person resumes the flow's own pause or suspension."""
+    is_limited: bool = False
+    is_child: bool = False
+    """Started by the first run's code, which waits for it as `run_deployment` does."""
+    submissions: tuple[Submission, ...] = ()
+    tasks: tuple[TaskFate, ...] = ()
+    acts: tuple[Act, ...] = ()
+    stalls: tuple[Stall, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Window:
+    trouble: Trouble
+    start: float = 0
+    seconds: float = 60
+
+
+@dataclass(frozen=True, kw_only=True)
+class Schedule:
+    runs: tuple[RunPlan, ...]
+    windows: tuple[Window, ...] = ()
+    pool_limit: int = 4
+    retry_limit: int = 5
+    rerun_interrupted: bool = False
+    collision_strategy: Limit = "ENQUEUE"
+    """Of the deployment whose limit is one run at a time."""
+    automation_lags: tuple[tuple[float, ...], ...] = ()
+    """How late each of the first actions runs. One with two lags runs twice."""
+    seed: int = 0
+    """Of ids, latencies and the sweep's phase."""
+
+    def as_json(self) -> str:
+        return _ADAPTER.dump_json(self, exclude_defaults=True).decode()
+
+    @staticmethod
+    def parse(text: str) -> "Schedule":
+        return _ADAPTER.validate_json(text)
+
+
+_ADAPTER = TypeAdapter(Schedule)

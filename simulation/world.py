@@ -1,0 +1,85 @@
+"""What the actors share."""
+
+from collections import Counter
+from random import Random
+
+from simulation.clock import Clock
+from simulation.ledger import Account
+from simulation.prefect_model.records import Json, Run, state
+from simulation.prefect_model.server import Server
+from simulation.schedule import RunPlan, Schedule, Trouble
+
+INSTALLATION, POOL, CONTROLLER = "simulated", "flows", "the controller"
+OUTAGE_SECONDS = 3600
+"""The pool's deadline for an outage, short enough for some outages to outlast it."""
+
+
+class World:
+    def __init__(self, schedule: Schedule, clock: Clock, *, record: bool) -> None:
+        self.schedule, self.clock, self.random = schedule, clock, Random(schedule.seed)
+        self.server = Server(clock, Random(schedule.seed + 1), record=record)
+        self.accounts: dict[str, Account] = {}
+        self.covered: Counter[str] = Counter()
+        self.trace: list[tuple[float, str]] = []
+        """What changed, and when."""
+        self.remarks: list[tuple[float, str]] = []
+        self.calm_from = max((window.start + window.seconds for window in schedule.windows), default=0)
+        self.server.on_state.append(self._note_state)
+        self._flow_id = self.set_up("/flows/", {"name": "flow"})
+        self._deployments: dict[bool, str] = {}
+
+    def set_up(self, path: str, body: Json) -> str:
+        """Creates an object, whatever is wrong with the network."""
+        return str(self.server.answer("set-up", "POST", path, body)[1]["id"])
+
+    def create_run(self, plan: RunPlan, name: str, parent: Run | None = None) -> Run:
+        due = state("SCHEDULED", scheduled_time=self.clock.stamp(0 if parent else plan.due))
+        body = {"name": name, "state": due, "parent_task_run_id": parent and self._create_task_run(parent)}
+        run = self.server.runs[self.set_up(f"/deployments/{self._deployment(plan.is_limited)}/create_flow_run", body)]
+        self.accounts[run.id] = Account(plan=plan, run=run, grants=[self.clock.now], authors=["set-up"])
+        return run
+
+    def create_subflow(self, parent: Run) -> Run:
+        body = {"name": f"{parent.name}'s subflow", "flow_id": self._flow_id, "state": state("PENDING")}
+        run = self.server.runs[self.set_up("/flow_runs/", body | {"parent_task_run_id": self._create_task_run(parent)})]
+        self.accounts[parent.id].subflows.append(run)
+        return run
+
+    def has(self, trouble: Trouble) -> bool:
+        for window in self.schedule.windows:
+            if window.trouble == trouble and window.start <= self.clock.now < window.start + window.seconds:
+                self.covered[trouble] += 1
+                return True
+        return False
+
+    def wait_out(self, trouble: Trouble) -> None:
+        while self.has(trouble):
+            self.clock.sleep(10)
+
+    def note(self, text: str, covers: str | None = None) -> None:
+        self.trace.append((self.clock.now, text))
+        if covers:
+            self.covered[covers] += 1
+
+    def mishap(self, run: Run, what: str) -> None:
+        self.accounts[run.id].mishaps.append(what)
+        self.note(f"{run.name}: {what}", what)
+
+    def _deployment(self, is_limited: bool) -> str:
+        if is_limited not in self._deployments:
+            strategy = self.schedule.collision_strategy
+            body: Json = {"name": strategy if is_limited else "unlimited", "flow_id": self._flow_id}
+            body["concurrency_limit"] = 1 if is_limited else None
+            body["concurrency_options"] = {"collision_strategy": strategy} if is_limited else None
+            self._deployments[is_limited] = self.set_up("/deployments/", body | {"work_pool_name": POOL})
+        return self._deployments[is_limited]
+
+    def _create_task_run(self, parent: Run) -> str:
+        key = str(len(self.server.runs))
+        return self.set_up("/task_runs/", {"flow_run_id": parent.id, "task_key": "child", "dynamic_key": key})
+
+    def _note_state(self, run: Run, author: str) -> None:
+        if account := self.accounts.get(run.id):
+            account.authors.append(author)
+        message = (run.state["message"] or "")[:90]
+        self.note(f"{run.name} is {run.state['name']}, by {author}. {message}", f"state {run.state['name']}")
