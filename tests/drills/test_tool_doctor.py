@@ -39,7 +39,8 @@ def sound(arena):
 def test_sound_deployment_passes_and_a_real_canary_runs_in_each_pool(sound, tool):
     code, results = examined(tool, "--canary")
     assert (code, with_status(results, "fault", "warning", "unchecked")) == (0, [])
-    assert sum(each["check"] == "Canary" for each in results) == len(POOLS)
+    assert sum(each["check"] == "Canary" for each in results) == len(POOLS) + 1
+    assert [each["status"] for each in results if "HTTP 409" in each["message"]] == ["ok"]
     assert sound.read_deployments() == []
     canaries = sound.read_flow_runs(flow_filter=FlowFilter(name={"any_": [FLOW]}))
     assert [run.state_name for run in canaries] == ["Completed"] * len(POOLS)
@@ -82,11 +83,14 @@ def wreck_prefect(arena, client):
     runs.create_deployment(client, "unpushed", SPOT, image=f"{arena.repository}:unpushed")
     cache = f"{ACCOUNT}.dkr.ecr.eu-west-1.amazonaws.com/{NAME}/docker-hub"
     runs.create_deployment(client, "moving", SPOT, image=f"{cache}/prefecthq/prefect:2.20-python3.12")
+    runs.create_deployment(client, "old", SPOT, image=f"{cache}/prefecthq/prefect:3.8.0-python3.12")
+    runs.create_deployment(client, "evicted", FARGATE, env={"PREFECT_FLOW_RUN_EXECUTE_SIGTERM_BEHAVIOR": "reschedule"})
     limited = runs.create_deployment(client, "limited", EC2)
     client.update_deployment(limited, DeploymentUpdate(concurrency_limit=1))
     client.update_work_pool(SPOT, WorkPoolUpdate(concurrency_limit=500, is_paused=True))
     client.delete_automation(client.read_automations_by_name(f"{NAME}: release held runs")[0].id)
-    client.pause_automation(client.read_automations_by_name(f"{NAME}: hold failed submission 1")[0].id)
+    client.resume_automation(client.read_automations_by_name(f"{NAME}: hold failed submission 1")[0].id)
+    client.pause_automation(client.read_automations_by_name(f"{NAME}: take over from the controller")[0].id)
     for name, trigger in {
         "rerun crashes": {"match": {"prefect.state-message": "*Failed to run ECS task*"}},
         "other deployment": {"match_related": {"prefect.resource.id": "prefect.deployment.0"}},
@@ -152,7 +156,10 @@ def wrecked(arena, sound, tool):
         ("Pools", "fault", "Pool spot has the limit 500"),
         ("Pools", "warning", "Pool spot is paused"),
         ("Automations and limits", "fault", "release held runs' does not exist"),
-        ("Automations and limits", "warning", "switched off"),
+        ("Automations and limits", "warning", "While the controller is down, nothing retries"),
+        ("Automations and limits", "warning", "hold failed submission 1' is on"),
+        ("SIGTERM behaviour", "warning", "Deployment evicted sets"),
+        ("Prefect versions", "warning", "deployment old runs Prefect 3.8.0, and Retries(rerun_interrupted=True) needs"),
         ("Queues", "warning", "undeclared queue 'defualt', with no limit. Deployments in it: typo"),
         ("Job variables", "fault", "cannot run deployment huge: memory 30720"),
         ("Deployments' images", "fault", "direct pulls python:3.12 straight from Docker Hub"),

@@ -193,6 +193,25 @@ def test_prefect_objects_keep_their_ids(upgrade):
     assert upgrade.objects <= upgrade.scene.prefect_objects()
 
 
+def test_retry_automations_become_the_standby(upgrade):
+    automations = {each.name: each for each in upgrade.scene.client.read_automations()}
+    takeover = automations.pop(f"{NAME}: take over from the controller")
+    assert takeover.enabled
+    assert {action.automation_id for action in takeover.actions} == {each.id for each in automations.values()}
+    assert [each.enabled for each in automations.values()] == [False] * 3
+
+
+def test_only_runs_that_began_after_the_upgrade_have_claims(upgrade):
+    scene = upgrade.scene
+    claimed = {
+        name
+        for name, id in scene.ids.items()
+        for each in scene.client.filter_flow_run_input(id, key_prefix="claim-", limit=100, exclude_keys=set())
+        if json.loads(each.value).get("task")
+    }
+    assert claimed == {name for name in EXPECTED if name.startswith(("held", "waiting"))}
+
+
 def test_controller_sweeps_and_finds_nothing_to_repair(upgrade):
     result = upgrade.scene.last_sweep
     assert set(result["pools"]) == {"fargate", "ec2"}
