@@ -84,7 +84,9 @@ def using(project, release):
     checkout = project.environment
     project.environment = checkout | {"PYTHONPATH": f"{release}{os.pathsep}{ROOT}", "RETRY_DELAY": "1800"}
     where = [sys.executable, "-c", "import cdktf_prefect_ecs as package; print(package.__file__)"]
-    assert subprocess.check_output(where, env=project.environment, text=True).startswith(str(release))
+    assert subprocess.check_output(where, cwd=project.folder, env=project.environment, text=True).startswith(
+        str(release)
+    )
     yield
     project.environment = checkout
 
