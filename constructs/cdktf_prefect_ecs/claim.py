@@ -6,6 +6,7 @@ This file's text is part of the task definition and runs in users' images, so it
 from __future__ import annotations
 
 import base64
+import calendar
 import contextlib
 import http.client
 import json
@@ -29,6 +30,7 @@ SLOT_LOST, SLOT_TAKEN = "Deployment concurrency slot lost during provisioning", 
 SIGTERM_BEHAVIOR = "PREFECT_FLOW_RUN_EXECUTE_SIGTERM_BEHAVIOR"
 SHARED_ID_LENGTH = 32
 """The controller's transition id starts as the id of the state that it means to replace."""
+_WORKERS_PATIENCE_SECONDS = 240
 _STILL_WAITING = (RETRY, "Late", "AwaitingConcurrencySlot")
 
 
@@ -115,6 +117,8 @@ def take(request: Request, run_id: str, task_arn: str, nonce: str) -> str | None
         number += 1
     if number == 0 and has_run(grant):
         return "the flow has already begun"
+    if _worker_may_crash_it(run, task_arn):
+        raise UnavailableError("the worker is still submitting the flow run")
     key, runs_before = key_of(grant[0]["id"], number), sum(state["type"] == "RUNNING" for state in states)
     mine = {"task": task_arn, "nonce": nonce, "runs_before": runs_before}
     is_new = request("POST", f"{path}/input", {"key": key, "value": json.dumps(mine)})[0] == 201
@@ -124,6 +128,10 @@ def take(request: Request, run_id: str, task_arn: str, nonce: str) -> str | None
     if run["empirical_policy"].get("resuming") and not run["run_count"]:
         # Leaving a hold sets this. Prefect would not count the first run, and so retry a flow that has no retries.
         request("PATCH", path, {"empirical_policy": dict(run["empirical_policy"], resuming=False)})
+    if run["deployment_id"] and not run.get("infrastructure_pid") and task_arn.count("/") == 2:
+        # RunTask's reply was lost. Prefect would cancel a run between its own retries, and not tell its task.
+        cluster_arn = task_arn.replace(":task/", ":cluster/").rpartition("/")[0]
+        request("PATCH", path, {"infrastructure_pid": f"{cluster_arn}::{task_arn}"})
     return None
 
 
@@ -137,6 +145,15 @@ def _obstacle(run: Mapping[str, Any], grant: Sequence[State]) -> str | None:
     # Only a pending run has a slot in its pool and in its deployment's limit.
     is_pending = run["state"]["type"] == grant[-1]["type"] == "PENDING"
     return None if is_pending else f"the flow run is {run['state']['name']}"
+
+
+def _worker_may_crash_it(run: Mapping[str, Any], task_arn: str) -> bool:
+    """A worker that lost RunTask's reply may give up. That revokes the run's lease, and the engine stops the flow."""
+    state = run["state"]
+    if not state["state_details"].get("deployment_concurrency_lease_id"):
+        return False
+    waited = time.time() - calendar.timegm(time.strptime(state["timestamp"][:19], "%Y-%m-%dT%H:%M:%S"))
+    return not (run["infrastructure_pid"] or "").endswith(task_arn) and waited < _WORKERS_PATIENCE_SECONDS
 
 
 class Api:
@@ -221,7 +238,7 @@ def main() -> None:
             break
         except UnavailableError:
             # The error is left out: in the log, it would be read as the cause of whatever fails later.
-            _say("waiting for Prefect's API, to claim the flow run.")
+            _say("waiting for Prefect's API or its worker, to claim the flow run.")
             time.sleep(pause * random.uniform(1, 1.5))
             pause = min(2 * pause, 20)
         except RefusedError as error:

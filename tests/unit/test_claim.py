@@ -1,0 +1,219 @@
+"""The claim as a task runs it: the template's own command, in a process, against a small stand-in for the API."""
+
+import json
+import os
+import shlex
+import signal
+import subprocess
+import sys
+import threading
+import uuid
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import pytest
+from prefect.utilities.templating import apply_values
+from werkzeug import Request, Response
+from werkzeug.serving import make_server
+
+from cdktf_prefect_ecs import Pool, Runtime, claim
+from cdktf_prefect_ecs.failures.classify import classify_early_exit
+from cdktf_prefect_ecs.spec.job_template import base_job_template
+from tests.deployed.local_controller import PLACEMENT
+from tests.unit.test_verdicts import RAN, TAKEN, states_of
+
+JOB = base_job_template(Pool("pool"), image="image", placement=PLACEMENT)["job_configuration"]
+SHOW = f'#!/bin/sh\necho began "$@" ${claim.SIGTERM_BEHAVIOR}\n'
+
+
+class Api:
+    def __init__(self):
+        self.inputs, self.mishaps, self.headers = {}, [], []
+        self.asked = threading.Event()
+        self.tell(TAKEN)
+
+    def tell(self, story, **run):
+        self.states = [state.model_dump(mode="json") for state in states_of(story)]
+        self.run = {"deployment_id": "d", "parent_task_run_id": None, "empirical_policy": {}, "run_count": 0}
+        self.run |= {"state": self.states[-1], **run}
+
+    def request(self, method, path, body=None):
+        if method == "PATCH":
+            self.run |= body
+            return 204, None
+        if method == "POST":
+            return (409 if self.inputs.setdefault(body["key"], body["value"]) is not body["value"] else 201), None
+        if key := path.partition("/input/")[2]:
+            return (200, json.loads(self.inputs[key])) if key in self.inputs else (404, None)
+        return 200, self.states if "flow_run_states" in path else self.run
+
+    def respond(self, request):
+        if request.path == "/metadata/task":
+            return Response(json.dumps({"TaskARN": "the-task"}))
+        self.headers.append(request.headers)
+        self.asked.set()
+        status, body = self.request(request.method, request.path, request.get_json(silent=True))
+        if self.mishaps and self.mishaps[0][0] == request.method:
+            status = self.mishaps.pop(0)[1]
+        return Response(json.dumps(body), status)
+
+    def take(self):
+        return claim.take(self.request, "run", "the-task", uuid.uuid4().hex)
+
+
+@pytest.fixture
+def api():
+    return Api()
+
+
+@pytest.fixture
+def start(api, tmp_path):
+    server = make_server("127.0.0.1", 0, Request.application(api.respond))
+    threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+    for name in ("prefect", "other"):
+        (tmp_path / name).write_text(SHOW)
+        (tmp_path / name).chmod(0o755)
+    # An image's own files must not stand in for the standard library.
+    (tmp_path / "uuid.py").write_text("raise SystemExit('shadowed')")
+    (container,) = JOB["task_definition"]["containerDefinitions"]
+
+    def run(variables=None, **settings):
+        environment = {each["name"]: each["value"] for each in container["environment"]} | {
+            "PATH": os.pathsep.join([str(tmp_path), str(Path(sys.executable).parent)]),
+            "PREFECT_API_URL": f"http://127.0.0.1:{server.port}/api/",
+            "PREFECT__FLOW_RUN_ID": "run",
+            "ECS_CONTAINER_METADATA_URI_V4": f"http://127.0.0.1:{server.port}/metadata",
+        }
+        command = shlex.split(apply_values(JOB["command"], variables or {}))
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+        return subprocess.Popen(command, env=environment | settings, cwd=tmp_path, **pipes)
+
+    yield run
+    server.shutdown()
+
+
+def ending(process):
+    output = process.communicate(timeout=60)[0]
+    return process.returncode, output.splitlines()[-1]
+
+
+@pytest.mark.parametrize(
+    ("variables", "began"),
+    [
+        ({}, "began flow-run execute"),
+        ({"command": None}, "began flow-run execute"),
+        ({"command": ""}, "began flow-run execute"),
+        ({"command": "other -c 'a $b'"}, "began -c a $b"),
+    ],
+)
+def test_first_task_runs_the_command_and_the_second_exits_quietly(start, api, variables, began):
+    assert ending(start(variables)) == (0, began)
+    code, line = ending(start(variables))
+    assert (code, "another task has claimed" in line) == (0, True)
+    assert [json.loads(value)["task"] for value in api.inputs.values()] == ["the-task"]
+
+
+def test_worker_finds_no_placeholder_in_the_claims_text():
+    assert apply_values(JOB["task_definition"]["containerDefinitions"][0]["environment"], {})[-1] == {
+        "name": "PREFECT_ECS_CLAIM",
+        "value": Path(claim.__file__).read_text(encoding="utf-8"),
+    }
+
+
+@pytest.mark.parametrize("mishap", [("GET", 503), ("GET", 429), ("POST", 504)], ids=["down", "busy", "reply lost"])
+def test_task_waits_for_prefect_and_knows_its_own_claim(start, api, mishap):
+    api.mishaps = [mishap]
+    assert ending(start()) == (0, "began flow-run execute")
+    assert (api.mishaps, len(api.inputs)) == ([], 1)
+
+
+def test_task_that_is_stopped_while_it_waits_never_starts(start, api):
+    api.mishaps = [("GET", 503)] * 99
+    process = start()
+    assert api.asked.wait(60)
+    process.send_signal(signal.SIGTERM)
+    assert "began" not in process.communicate(timeout=60)[0]
+    assert (process.returncode, api.inputs) == (0, {})
+
+
+def test_refused_login_ends_the_task_without_showing_it(start, api):
+    api.mishaps = [("GET", 401)]
+    code, line = ending(start(PREFECT_API_KEY="pnu_secret", PREFECT_CLIENT_CUSTOM_HEADERS='{"X-Team": "data"}'))
+    assert (code, "HTTP 401" in line, "pnu_secret" in line) == (1, True, False)
+    assert (api.headers[0]["Authorization"], api.headers[0]["X-Team"]) == ("Bearer pnu_secret", "data")
+
+
+def test_missing_command_is_named(start):
+    code, line = ending(start({"command": "nothing"}))
+    assert (code, classify_early_exit([line]).cause.id) == (127, "container.command")
+
+
+def test_reschedule_is_refused_without_breaking_the_stack_or_the_run(start):
+    with pytest.warns(UserWarning, match="rerun_interrupted"):
+        Runtime(env={claim.SIGTERM_BEHAVIOR: "reschedule"})
+    assert ending(start(**{claim.SIGTERM_BEHAVIOR: "Reschedule"})) == (0, "began flow-run execute relinquish")
+
+
+AFTER_THE_FIRST_TASK = {
+    "a late release": ("Completed@10 Retry@11 Late@12 Pending@13", False),
+    "a release of a running flow": ("NoRoom@10 Held@11 Retry@12 Pending@13", False),
+    "the flow's own retry": ("AwaitingRetry@10 Pending@11", False),
+    "Resume of our hold": ("OurHold@10 Resuming@11 Pending@12", False),
+    "a person's retry": ("Completed@10 AwaitingRetry@11 Pending@12", True),
+    "one that follows a late release": ("Completed@10 Retry@11 Scheduled@12 Pending@13", True),
+    "a resumed suspension": ("Suspended@10 Resuming@11 Pending@12", True),
+    "a retry that is cancelled": ("Completed@10 Scheduled@11 Cancelled@12 Retry@13 Pending@14", False),
+    "a retry that has no slot yet": ("Completed@10 Scheduled@11", False),
+}
+
+
+@pytest.mark.parametrize(("later", "starts"), AFTER_THE_FIRST_TASK.values(), ids=AFTER_THE_FIRST_TASK)
+def test_only_a_new_grant_starts_the_flow_again(api, later, starts):
+    api.tell(f"{RAN} {later}")
+    api.inputs[claim.key_of(api.states[0]["id"], 0)] = "{}"
+    assert (api.take() is None) == starts
+
+
+def test_voided_claim_lets_one_more_task_start(api):
+    assert api.take() is None
+    api.inputs[claim.void_of(*api.inputs)] = "{}"
+    assert [api.take() is None for _ in range(2)] == [True, False]
+
+
+def test_flow_that_began_without_a_claim_is_not_begun_again_unless_its_pool_reruns(api):
+    api.tell(f"{RAN} Retry@10 Pending@11")
+    assert api.take() == "the flow has already begun"
+    api.tell(f"{RAN} OurHold@10 Retry@11 Pending@12")
+    assert api.take() is None
+
+
+def test_retry_of_an_ecs_decorated_flow_is_a_grant(api):
+    api.tell("Pending@0 Running@1 Completed@2 Pending@3", deployment_id=None)
+    assert api.take() is None
+
+
+def test_child_whose_parent_saw_it_crash_does_not_start(api):
+    api.tell(f"{TAKEN} NoRoom@3 Held@4 Retry@5 Pending@6", parent_task_run_id="parent")
+    assert "parent" in api.take()
+
+
+@pytest.mark.parametrize(("run_count", "resuming"), [(0, False), (1, True)])
+def test_first_run_after_a_hold_is_counted(api, run_count, resuming):
+    api.tell(TAKEN, run_count=run_count, empirical_policy={"resuming": True, "retries": 2})
+    assert api.take() is None
+    assert api.run["empirical_policy"] == {"resuming": resuming, "retries": 2}
+
+
+def test_run_with_a_deployments_slot_waits_until_the_worker_cannot_crash_it(api):
+    api.tell(TAKEN, infrastructure_pid=None)
+    api.run["state"]["state_details"]["deployment_concurrency_lease_id"] = "lease"
+    api.run["state"]["timestamp"] = datetime.now(UTC).isoformat()
+    with pytest.raises(claim.UnavailableError):
+        api.take()
+    api.run["infrastructure_pid"] = "cluster::the-task"
+    assert api.take() is None
+    # The worker died before it could say which task it had started.
+    api.inputs.clear()
+    api.run["infrastructure_pid"] = None
+    api.run["state"]["timestamp"] = (datetime.now(UTC) - timedelta(minutes=5)).isoformat()
+    assert api.take() is None
