@@ -204,6 +204,12 @@ def test_first_run_after_a_hold_is_counted(api, run_count, resuming):
     assert api.run["empirical_policy"] == {"resuming": resuming, "retries": 2}
 
 
+def test_claim_names_its_task_if_the_worker_could_not(api):
+    ecs = "arn:aws:ecs:eu-west-1:111122223333"
+    assert claim.take(api.request, "run", f"{ecs}:task/etl/1", "nonce") is None
+    assert api.run["infrastructure_pid"] == f"{ecs}:cluster/etl::{ecs}:task/etl/1"
+
+
 def test_run_with_a_deployments_slot_waits_until_the_worker_cannot_crash_it(api):
     api.tell(TAKEN, infrastructure_pid=None)
     api.run["state"]["state_details"]["deployment_concurrency_lease_id"] = "lease"

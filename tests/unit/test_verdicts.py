@@ -8,7 +8,7 @@ import uuid
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from prefect.client.schemas.objects import FlowRun, State, StateDetails, StateType
+from prefect.client.schemas.objects import FlowRun, FlowRunPolicy, State, StateDetails, StateType
 
 from cdktf_prefect_ecs import Retries, Timings
 from cdktf_prefect_ecs.controller.claims import Claim
@@ -178,6 +178,10 @@ VERDICTS = {
     "a person's Resume does not": (
         case(f"{TAKEN} OurHold@3 Resuming@4 Pending@5 OurHold@6 Resuming@7 Pending@8", stopped(SPOT)),
         "RetriesExhausted spot.interrupted",
+    ),
+    "a person's retry of a flow that once retried itself": (
+        case(f"{RAN} Completed@10 Scheduled@20", empirical_policy=FlowRunPolicy(retry_type="in_process")),
+        "OfferToWorkers",
     ),
     "failed submission": (case(f"{TAKEN} NoRoom@9"), "Wait capacity.cpu"),
     "that the standby holds": (case(f"{TAKEN} NoRoom@9 Held@10"), "Wait capacity.cpu"),

@@ -19,7 +19,16 @@ from cdktf_prefect_ecs.controller.outage import StartFailure
 from cdktf_prefect_ecs.controller.reading import observe
 from cdktf_prefect_ecs.controller.subflows import crash_subflows
 from cdktf_prefect_ecs.controller.tasks import Task
-from cdktf_prefect_ecs.controller.verdicts import End, FinishCancelling, Hold, Release, Restore, decide, tasks_to_stop
+from cdktf_prefect_ecs.controller.verdicts import (
+    End,
+    FinishCancelling,
+    Hold,
+    OfferToWorkers,
+    Release,
+    Restore,
+    decide,
+    tasks_to_stop,
+)
 from cdktf_prefect_ecs.controller.watched_pool import WatchedPool
 from cdktf_prefect_ecs.failures.classify import Finding
 from cdktf_prefect_ecs.failures.outages import is_shortage
@@ -67,6 +76,8 @@ class Recovery:
                 self._set(seen, {"type": "CANCELLED", "name": "Cancelled", "message": "Cancelled."}, force=True)
             case Restore(state):
                 self._restore(seen, state)
+            case OfferToWorkers():
+                self._update_policy(seen, retry_type=None)
 
     def _keep_tasks_out(self, seen: Observation, claims: Claims) -> None:
         """A task that we cannot see yet must not begin a flow that we are giving up."""

@@ -56,7 +56,12 @@ class FinishCancelling:
     pass
 
 
-Verdict = Hold | Release | End | Restore | FinishCancelling
+@dataclass(frozen=True)
+class OfferToWorkers:
+    """Workers skip a run whose flow once retried inside its task, and a person's retry does not clear that mark."""
+
+
+Verdict = Hold | Release | End | Restore | FinishCancelling | OfferToWorkers
 
 
 def tasks_to_stop(seen: Observation) -> list[tuple[Task, str]]:
@@ -124,7 +129,9 @@ def _for_unstarted(seen: Observation) -> Verdict | None:
     if is_controllers_hold(state):
         is_due = seen.age(state) >= seen.watch.timings.retry_delay_seconds
         return Release() if is_due and (_is_past_deadline(seen) or not seen.would_be_cancelled()) else None
-    if state.is_scheduled() or (state.is_pending() and seen.live_tasks):
+    if state.is_scheduled():
+        return OfferToWorkers() if seen.run.empirical_policy.retry_type == "in_process" else None
+    if state.is_pending() and seen.live_tasks:
         return None
     if (found := why_it_never_began(seen)) is None:
         return None
