@@ -2,6 +2,7 @@
 
 import time
 
+from cdktf_prefect_ecs.spec.retries import UNATTENDED
 from sandbox.aws import pace
 from sandbox.drills.trial import Trial
 
@@ -19,7 +20,7 @@ def wait(trial: Trial) -> bool:
         state={
             "operator": "or_",
             "type": {"any_": ["SCHEDULED", "PENDING", "RUNNING", "PAUSED", "CANCELLING"]},
-            **({"name": {"any_": ["Crashed"]}} if trial.is_ours else {}),
+            **({"name": {"any_": ["Crashed", UNATTENDED]}} if trial.is_ours else {}),
         }
     )
     deadline = trial.started + 1.5 * trial.bound if trial.bound and not trial.is_ours else None

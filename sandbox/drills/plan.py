@@ -24,7 +24,6 @@ POOLS = {
 }
 
 # A tenth of the defaults. The agent's grace is shorter still, and Prefect allows no quicker heartbeat.
-# The allowance for late automations stays as it is, since the server works no faster here.
 SWEEP_SECONDS = 6
 TIMINGS = Timings(
     worker_poll_seconds=1,
@@ -35,6 +34,7 @@ TIMINGS = Timings(
     iam_propagation_seconds=0,
     submit_retry_seconds=1,
     retry_delay_seconds=18,
+    takeover_seconds=30,
     observer_delay_seconds=6,
     stuck_seconds=42,
     start_timeout_seconds=270,

@@ -11,6 +11,7 @@ from functools import cache
 from prefect.client.schemas.actions import WorkPoolCreate, WorkPoolUpdate
 
 from sandbox.aws.backend import REGION, Json
+from sandbox.drills import stored
 from sandbox.drills.arena import Arena
 from sandbox.drills.plan import EC2, NAME, SPOT, TIMINGS
 from sandbox.local import SANDBOX_BIN
@@ -59,7 +60,12 @@ class Stock:
             client.create_work_pool(
                 WorkPoolCreate(name=name, type="ecs", base_job_template=template, concurrency_limit=limit)
             )
-        with _observer_queue(arena, name), _worker(arena, name, like=capacity, patient=self.tuned):
+        with (
+            # Our controller would replace the broken hosts under this set-up too.
+            stored.without_host_care(arena, capacity),
+            _observer_queue(arena, name),
+            _worker(arena, name, like=capacity, patient=self.tuned),
+        ):
             yield name
             with arena.sandbox.prefect() as client:
                 client.update_work_pool(name, WorkPoolUpdate(is_paused=True))

@@ -17,30 +17,41 @@ from sandbox.processes import wait_for
 def edited(arena: Arena, pool: str, *, edit: Callable[[Json], object]) -> Iterator[None]:
     store, key = Store(arena.sandbox.aws("dynamodb"), NAME), key_of("pool", pool)
 
-    def install(request: Json) -> None:
+    def swap(old: Json, new: Json) -> None:
         with store.lock(key, until=time.time() + 120):
             record = store.load(key)
-            record.request = request
-            store.save(record)
-        with arena.sandbox.prefect() as client:
-
-            def is_applied() -> bool:
-                arena.sweep()
-                return bool(client.read_work_pool(pool).base_job_template == request["subject"]["job_template"])
-
-            wait_for("the pool to follow its record", is_applied)
-        # The worker reads its template with each heartbeat.
-        time.sleep(3 * TIMINGS.worker_poll_seconds + 2)
+            # Otherwise a deploy has stored a newer one.
+            if record.request == old:
+                record.request = new
+                store.save(record)
+        if old["subject"]["job_template"] != new["subject"]["job_template"]:
+            _wait_for_template(arena, pool, new["subject"]["job_template"])
 
     original = store.load(key).request or {}
     changed = deepcopy(original)
     edit(changed["subject"])
     try:
-        install(changed)
+        swap(original, changed)
         yield
     finally:
         arena.set_faults()
-        install(original)
+        swap(changed, original)
+
+
+def _wait_for_template(arena: Arena, pool: str, template: Json) -> None:
+    with arena.sandbox.prefect() as client:
+
+        def is_applied() -> bool:
+            arena.sweep()
+            return client.read_work_pool(pool).base_job_template == template
+
+        wait_for("the pool to follow its record", is_applied)
+    # The worker reads its template with each heartbeat.
+    time.sleep(3 * TIMINGS.worker_poll_seconds + 2)
+
+
+def without_host_care(arena: Arena, pool: str) -> AbstractContextManager[None]:
+    return edited(arena, pool, edit=lambda subject: subject["watch"].update(hosts=None))
 
 
 def without_claim(arena: Arena, pool: str) -> AbstractContextManager[None]:

@@ -16,6 +16,7 @@ from prefect.client.schemas.sorting import FlowRunSort
 
 from cdktf_prefect_ecs.controller.connection import every
 from cdktf_prefect_ecs.spec.job_template import FLOW_RUN_TAG
+from cdktf_prefect_ecs.spec.retries import UNATTENDED
 from sandbox import runs
 from sandbox.aws.backend import Json
 from sandbox.drills.arena import Arena
@@ -169,7 +170,7 @@ class Trial:
 
     def clean_up(self) -> None:
         for run in self.read_runs():
-            if run.state and (not run.state.is_final() or (self.is_ours and run.state_name == "Crashed")):
+            if run.state and (not run.state.is_final() or (self.is_ours and run.state_name in ("Crashed", UNATTENDED))):
                 # Not cancelled: for a day, Prefect goes over each cancelled run again, which slows later drills.
                 self.client.delete_flow_run(run.id)
         for task in self.live_tasks():

@@ -7,7 +7,7 @@ from functools import partial
 import pytest
 
 from cdktf_prefect_ecs.spec.images import DOCKER_HUB
-from cdktf_prefect_ecs.spec.retries import HELD
+from cdktf_prefect_ecs.spec.retries import HELD, takeover_automation
 from sandbox.aws.containers import STAND_IN_TAG
 from sandbox.drills import stored
 from sandbox.drills.catalogue import DRILLS
@@ -42,9 +42,8 @@ def ignore_quota(pool):
 
 @contextmanager
 def without_takeover(arena, _):
-    arena.sweep()
     with arena.sandbox.prefect() as client:
-        (takeover,) = client.read_automations_by_name(f"{NAME}: take over from the controller")
+        (takeover,) = client.read_automations_by_name(takeover_automation(NAME))
         client.pause_automation(takeover.id)
         try:
             yield
@@ -118,12 +117,8 @@ def docker_hub_down(trial):
 
 def controller_stays_away(trial):
     with trial.arena.suspended():
-        trial.expect("takeover", lambda: outages.is_standby_on(trial), seconds=2 * TIMINGS.takeover_seconds)
-        trial.arena.set_faults(fargate_unavailable=True)
-        ids = trial.submit((trial.deployment(1), 1))
-        wait_for("the submission to fail", lambda: trial.have_been(ids, "Crashed"))
-        trial.arena.set_faults()
-        trial.expect("retried meanwhile", lambda: trial.count("COMPLETED"))
+        outages.fail_submissions(trial, [(trial.deployment(1), 1)])
+        trial.expect("retried meanwhile", lambda: trial.count("COMPLETED"), seconds=3 * TIMINGS.takeover_seconds)
 
 
 def drill(capacity, script, **settings):

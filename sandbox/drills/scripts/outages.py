@@ -1,12 +1,14 @@
 """The worker, the controller or Prefect is away."""
 
 import time
+from collections.abc import Sequence
+from uuid import UUID
 
-from cdktf_prefect_ecs.spec.retries import HELD, release_automation
+from cdktf_prefect_ecs.spec.retries import HELD, HELD_BY_STANDBY, UNATTENDED
 from sandbox import runs
-from sandbox.drills.plan import EC2, NAME, TIMINGS
+from sandbox.drills.plan import EC2, TIMINGS
 from sandbox.drills.scripts.repeats import lose_replies, release_late
-from sandbox.drills.trial import Trial
+from sandbox.drills.trial import Batch, Trial
 from sandbox.processes import wait_for
 
 
@@ -18,32 +20,36 @@ def worker_killed(trial: Trial) -> None:
     trial.arena.set_faults()
 
 
-def is_standby_on(trial: Trial) -> bool:
-    (release,) = trial.client.read_automations_by_name(release_automation(NAME))
-    return release.enabled
+def fail_submissions(trial: Trial, batches: Sequence[Batch]) -> list[UUID]:
+    """Fargate refuses these runs until the worker has given each up once."""
+    trial.arena.set_faults(fargate_unavailable=True)
+    ids = trial.submit(*batches)
+    wait_for("the submissions to fail", lambda: trial.have_been(ids, "Crashed"), interval=1)
+    trial.arena.set_faults()
+    return ids
 
 
 def controller_away(trial: Trial) -> None:
-    wait_for("the standby to be off", lambda: not is_standby_on(trial))
     with trial.arena.suspended():
+        trial.case = "submission fails"
+        refused = fail_submissions(trial, trial.mix(4, 1))
         trial.case = "reply lost"
         lose_replies(trial, trial.mix(6, 3))
         trial.case = "late release"
-        ended, running = trial.submit(*trial.mix(3, 0)), trial.submit(*trial.mix(3, 20))
-        runs.wait_until_final(trial.client, ended)
+        running, ended = trial.submit(*trial.mix(3, 20)), trial.submit(*trial.mix(3, 0))
         trial.wait_for_step("began", running)
+        runs.wait_until_final(trial.client, ended)
         release_late(trial, ended + running)
-        trial.expect("standby took over", lambda: is_standby_on(trial), seconds=2 * TIMINGS.takeover_seconds)
-        # The fault below would spare the late releases their second task.
-        wait_for("the second tasks", lambda: not trial.count("SCHEDULED"))
-        time.sleep(2 * TIMINGS.worker_poll_seconds)
-        trial.case = "submission fails"
-        trial.arena.set_faults(fargate_unavailable=True)
-        refused = trial.submit(*trial.mix(4, 1))
-        wait_for("the standby to hold the runs", lambda: trial.have_been(refused, HELD), interval=1)
-        trial.arena.set_faults()
-        trial.expect("standby retried", lambda: trial.have_been(refused, "Completed", "Failed"), seconds=90)
-    trial.expect("controller took back", lambda: not is_standby_on(trial), seconds=30)
+        trial.expect("standby took over", lambda: trial.have_been(refused, HELD_BY_STANDBY))
+        trial.expect("standby retried", lambda: trial.have_been(refused, "Completed", "Failed"))
+    trial.case = "controller back"
+    later = fail_submissions(trial, [(trial.deployment(1), 1)])
+    trial.wait_for_step("finished", later)
+    trial.expect(
+        "controller took back",
+        lambda: trial.have_been(later, HELD) and not trial.have_been(later, UNATTENDED),
+        seconds=0,
+    )
 
 
 def prefect_down(trial: Trial) -> None:
