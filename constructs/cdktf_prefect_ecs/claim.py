@@ -25,7 +25,8 @@ from typing import Any
 State = Mapping[str, Any]
 Request = Callable[..., "tuple[int, Any]"]
 
-HELD, HELD_AFTER_STOP, RETRY = "AwaitingCapacity", "AwaitingRestart", "InfrastructureRetry"
+HELD, HELD_AFTER_STOP, HELD_BY_STANDBY = HOLDS = ("AwaitingCapacity", "AwaitingRestart", "HeldByStandby")
+RETRY = "InfrastructureRetry"
 SLOT_LOST, SLOT_TAKEN = "Deployment concurrency slot lost during provisioning", "Deployment concurrency limit reached"
 SIGTERM_BEHAVIOR = "PREFECT_FLOW_RUN_EXECUTE_SIGTERM_BEHAVIOR"
 SHARED_ID_LENGTH = 32
@@ -70,7 +71,7 @@ def _asks_again(state: State, before: State, has_deployment: bool) -> bool:
         # An @ecs flow is retried without being scheduled.
         return _is_final(before)
     is_own_retry = state["name"] == "AwaitingRetry" and before["type"] == "RUNNING"
-    ends_our_hold = state["name"] == "Resuming" and before["name"] in (HELD, HELD_AFTER_STOP)
+    ends_our_hold = state["name"] == "Resuming" and before["name"] in HOLDS
     is_entry = state["type"] == "SCHEDULED" and before["type"] != "SCHEDULED"
     return is_entry and not (state["name"] in _STILL_WAITING or is_own_retry or ends_our_hold)
 
@@ -85,7 +86,7 @@ def has_run(grant: Sequence[State]) -> bool:
     for state in grant:
         if state["name"] == HELD_AFTER_STOP:
             began = False
-        elif state["type"] == "RUNNING" and before not in (HELD, HELD_AFTER_STOP):
+        elif state["type"] == "RUNNING" and before not in HOLDS:
             began = True
         if state["type"] != "RUNNING":
             before = state["name"]

@@ -25,16 +25,13 @@ def test_each_pool_climbs_the_ladder_as_far_as_its_retries(synthesized):
     configuration = synthesized(stacks.every_option)
     steps = [name for name in configuration.all("aws_lambda_invocation") if name.startswith("etl_retries_")]
     subjects = {name.removeprefix("etl_retries_"): configuration.subject(name) for name in steps}
-    takeover = subjects.pop("takeover")
-    assert takeover["automation"]["enabled"]
-    assert sorted(takeover["resumes"]) == sorted(each["name"] for each in subjects.values())
-    assert not any(each["automation"]["enabled"] for each in subjects.values())
     triggers = {name: each["automation"]["trigger"] for name, each in subjects.items()}
     assert {
         name: (each["threshold"], each["match_related"]["prefect.resource.name"]) for name, each in triggers.items()
     } == {
         "hold-1": (1, ["gpu", "mixed"]),
         "hold-2": (2, ["gpu"]),
+        "takeover": (1, ["gpu", "mixed"]),
         "release": (1, ["gpu", "mixed"]),
     }
     assert 120 <= triggers["release"]["within"] <= 300

@@ -2,12 +2,10 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 from typing import Any
-from uuid import UUID
 
-from prefect.client.orchestration import SyncPrefectClient
 from prefect.events.schemas.automations import Automation, AutomationCore
 from prefect.exceptions import ObjectNotFound
 from pydantic import ValidationError
@@ -15,13 +13,13 @@ from pydantic import ValidationError
 from cdktf_prefect_ecs.controller.ownership import Description, name_taken
 from cdktf_prefect_ecs.controller.workspace import Workspace
 from cdktf_prefect_ecs.errors import OperationError
-from cdktf_prefect_ecs.spec.requests import DesiredAutomation, key_of
+from cdktf_prefect_ecs.spec.requests import DesiredAutomation
 
 _CONTENT = {"name", "description", "trigger", "actions", "actions_on_trigger", "actions_on_resolve"}
 
 
 def apply(workspace: Workspace, desired: DesiredAutomation) -> str:
-    wanted = _validated(workspace, desired)
+    wanted = _validated(workspace.owner, desired)
     declared, enabled = fingerprint(wanted), wanted.enabled
     live = _find_ours(workspace, desired.name) or _adoptable(workspace, desired)
     if live is None:
@@ -51,17 +49,6 @@ def remove(workspace: Workspace, desired: DesiredAutomation) -> str:
         return "kept"
     workspace.client.delete_automation(live.id)
     return "deleted"
-
-
-def ids_of(workspace: Workspace, names: Iterable[str]) -> list[str]:
-    """Of our automations with those names, as far as they exist yet."""
-    return [id for name in names if (id := workspace.store.load(key_of("automation", name)).memory.get("id"))]
-
-
-def switch_off(client: SyncPrefectClient, id: UUID) -> None:
-    """By an update, which unlike a pause drops the open timers. They would fire when it is next switched on."""
-    if (automation := client.read_automation(id)) and automation.enabled:
-        client.update_automation(id, _for_update(automation.model_copy(update={"enabled": False})))
 
 
 def _find_ours(workspace: Workspace, name: str) -> Automation | None:
@@ -99,12 +86,10 @@ def _adoptable(workspace: Workspace, desired: DesiredAutomation) -> Automation |
     return namesakes[0] if namesakes else None
 
 
-def _validated(workspace: Workspace, desired: DesiredAutomation) -> AutomationCore:
+def _validated(owner: str, desired: DesiredAutomation) -> AutomationCore:
     body = asdict(desired.automation)
     del body["adopt"]
-    body["description"] = str(Description(desired.automation.description, workspace.owner))
-    if ids := ids_of(workspace, desired.resumes):
-        body["actions"] = [{"type": "resume-automation", "source": "selected", "automation_id": id} for id in ids]
+    body["description"] = str(Description(desired.automation.description, owner))
     try:
         automation = AutomationCore.model_validate(body)
     except ValidationError as error:
@@ -118,13 +103,9 @@ def _validated(workspace: Workspace, desired: DesiredAutomation) -> AutomationCo
             f"Prefect would ignore these fields of the automation {desired.name!r}: {', '.join(ignored)}. "
             "Correct or remove them, then deploy again."
         )
-    return _for_update(automation)
-
-
-def _for_update(automation: AutomationCore) -> AutomationCore:
     # An update sends the fields that were set. The server requires some of a trigger's that have a default here,
     # and refuses `owner_resource`.
-    return AutomationCore.model_validate(automation.model_dump(mode="json", include={*_CONTENT, "enabled"}))
+    return AutomationCore.model_validate(automation.model_dump(mode="json", exclude={"owner_resource"}))
 
 
 def _dropped_fields(given: Any, kept: Any, path: str = "") -> Iterator[str]:

@@ -8,7 +8,7 @@ from typing import Any
 from prefect.client.schemas.objects import FlowRun, State
 
 from cdktf_prefect_ecs import claim
-from cdktf_prefect_ecs.spec.retries import ENDINGS, HELD, HELD_AFTER_STOP, RETRY, SUBMISSION_CRASHES
+from cdktf_prefect_ecs.spec.retries import ENDINGS, HELD_AFTER_STOP, RETRY, SUBMISSION_CRASHES, UNATTENDED
 
 _OBSERVERS_CRASHES = ("ECS task failed to start", "The following containers stopped")
 # What the runner and the engine write from inside the task. A person's words are none of these.
@@ -38,7 +38,11 @@ def is_flows_crash(state: State[Any]) -> bool:
 def is_reported_crash(state: State[Any]) -> bool:
     """A crash that a machine wrote, and that is not yet the run's end. Ours is one, until it has its name."""
     is_ours = state.name == "Crashed" and bool(_OUR_CAUSE.search(state.message or ""))
-    return is_ours or _crashed_with(state, (*SUBMISSION_CRASHES, *_OBSERVERS_CRASHES, *_FLOWS_CRASHES))
+    return (
+        is_ours
+        or state.name == UNATTENDED
+        or _crashed_with(state, (*SUBMISSION_CRASHES, *_OBSERVERS_CRASHES, *_FLOWS_CRASHES))
+    )
 
 
 def lost_its_slot(state: State[Any]) -> bool:
@@ -51,7 +55,7 @@ def found_no_slot(state: State[Any]) -> bool:
 
 
 def is_hold(state: State[Any]) -> bool:
-    return state.name in (HELD, HELD_AFTER_STOP)
+    return state.name in claim.HOLDS
 
 
 def is_controllers_hold(state: State[Any]) -> bool:

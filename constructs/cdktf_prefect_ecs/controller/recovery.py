@@ -33,7 +33,7 @@ from cdktf_prefect_ecs.controller.watched_pool import WatchedPool
 from cdktf_prefect_ecs.failures.classify import Finding
 from cdktf_prefect_ecs.failures.outages import is_shortage
 from cdktf_prefect_ecs.spec.alerts import Metric
-from cdktf_prefect_ecs.spec.retries import EXHAUSTED, HELD, RETRY
+from cdktf_prefect_ecs.spec.retries import EXHAUSTED, HELD, RETRY, WAITS
 
 _MESSAGE_LENGTH, _LOCK_SECONDS, _TRIES = 2000, 120, 4
 
@@ -95,7 +95,7 @@ class Recovery:
             # Workers skip a run that is marked as retrying inside its task.
             self._update_policy(seen, retry_type=None)
         retry = f"Retry {seen.history.retries + 1} of {seen.watch.retries.limit} follows."
-        plan = "It waits, and spends no retry." if hold.name == HELD else retry
+        plan = WAITS if hold.name == HELD else retry
         # Not Scheduled for later: `prefect deploy` deletes a schedule's runs that are due in the future.
         held = {"type": "PAUSED", "name": hold.name, "message": f"{plan} {hold.finding}"[:_MESSAGE_LENGTH]}
         # As for a suspended run, this frees its deployment's slot, and lets a person cancel or resume it at once.

@@ -12,7 +12,7 @@ from typing import Any
 import httpx
 from prefect.client.orchestration import SyncPrefectClient
 
-from cdktf_prefect_ecs.controller import capacity, shares, standby, suspects, vitals
+from cdktf_prefect_ecs.controller import capacity, shares, suspects, vitals
 from cdktf_prefect_ecs.controller.clients import Clients
 from cdktf_prefect_ecs.controller.connection import PrefectUnavailableError, connect
 from cdktf_prefect_ecs.controller.host_starts import is_host_fault
@@ -27,8 +27,7 @@ from cdktf_prefect_ecs.controller.workspace import Workspace
 from cdktf_prefect_ecs.errors import OperationError
 from cdktf_prefect_ecs.spec.alerts import Metric
 from cdktf_prefect_ecs.spec.names import pool_task_marker
-from cdktf_prefect_ecs.spec.requests import Connection, DesiredAutomation, DesiredPool, key_of
-from cdktf_prefect_ecs.spec.retries import takeover_automation
+from cdktf_prefect_ecs.spec.requests import Connection, DesiredPool, key_of
 
 logger = logging.getLogger(__name__)
 
@@ -52,15 +51,9 @@ class Supervisor(ExitStack):
 
     def sweep(self) -> dict[str, Mapping[Metric, float]]:
         figures: dict[str, Mapping[Metric, float]] = {}
-        swept = []
         for pool in self._pools:
             with self._tolerating(f"pool {pool.name}"):
                 self._sweep_runs(pool)
-                swept.append(pool)
-        # A controller that cannot read a pool is no owner of its runs, and stays silent.
-        if len(swept) == len(self._pools):
-            with self._tolerating("the standby"):
-                self._take_back_from_standby()
         self._adjust_limits()
         for pool in self._pools:
             with self._tolerating(f"pool {pool.name}"):
@@ -130,16 +123,6 @@ class Supervisor(ExitStack):
                 failed.remove(str(run.id))
         self._start_failures[pool.name] += recovery.start_failures
         return failed
-
-    def _take_back_from_standby(self) -> None:
-        key = key_of("automation", takeover_automation(self._deployment))
-        with self._store.lock(key, until=self._deadline):
-            record = self._store.load(key)
-            request = parse_request(record.request) if record.request else None
-            if request and request.connection and isinstance(request.subject, DesiredAutomation):
-                client = self._client(request.connection)
-                workspace = Workspace(client=client, owner=self._owner, store=self._store, record=record)
-                standby.take_back(workspace, request.subject, self._deployment)
 
     def _adjust_limits(self) -> None:
         known, free = [], {}

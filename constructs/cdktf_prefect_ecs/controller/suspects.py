@@ -10,7 +10,7 @@ from prefect.client.schemas.objects import FlowRun
 
 from cdktf_prefect_ecs.controller.history import found_no_slot, is_hold, is_reported_crash, lost_its_slot
 from cdktf_prefect_ecs.controller.observation import INVISIBLE_SECONDS
-from cdktf_prefect_ecs.controller.tasks import CLOCKS_APART, Task, describe_tasks, last_submitted
+from cdktf_prefect_ecs.controller.tasks import Task, describe_tasks, last_submitted
 from cdktf_prefect_ecs.controller.watched_pool import WatchedPool, now
 from cdktf_prefect_ecs.spec.retries import ENDINGS, RETRY
 
@@ -19,6 +19,8 @@ Suspect = tuple[FlowRun, list[Task]]
 _PAGE = 200
 # A crash stays open while its task is stopping, or is hidden from us.
 _OPEN_FOR = timedelta(hours=1)
+# A busy server stores a state some time after its timestamp.
+_NEW_FOR = timedelta(minutes=5)
 
 
 def from_events(pool: WatchedPool, details: Sequence[Mapping[str, Any]]) -> list[Suspect]:
@@ -74,7 +76,7 @@ def _is_open(pool: WatchedPool, run: FlowRun, swept_at: datetime) -> bool:
         if is_reported_crash(state) or lost_its_slot(state):
             return state.timestamp > swept_at - _OPEN_FOR
         # These are the end unless their history says otherwise, so one look is enough.
-        return (state.name in ENDINGS or found_no_slot(state)) and state.timestamp > swept_at - CLOCKS_APART
+        return (state.name in ENDINGS or found_no_slot(state)) and state.timestamp > swept_at - _NEW_FOR
     if state.is_scheduled():
         return state.name == RETRY or bool(run.run_count)
     if state.is_paused() and state.state_details.pause_reschedule:

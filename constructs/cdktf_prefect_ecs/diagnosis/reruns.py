@@ -85,8 +85,8 @@ class Reruns:
 
     def _obstacle(self, candidate: Candidate, ahead: int) -> str | None:
         run, deployment = candidate.run, self._deployment(candidate.run.deployment_id)
-        # Not start_time, which Prefect also sets when a run ends unstarted.
-        if run.run_count:
+        # Prefect sets start_time when a run ends unstarted, and does not count a run that began out of a pause.
+        if run.run_count or any(state.is_running() for state in self._client.read_flow_run_states(run.id)):
             return "its code had started"
         if deployment is None:
             return "it has no deployment"

@@ -10,12 +10,12 @@ from prefect.client.schemas.filters import FlowRunFilter
 from prefect.client.schemas.objects import FlowRun, State, WorkPool
 from prefect.client.schemas.sorting import FlowRunSort
 
+from cdktf_prefect_ecs.claim import HOLDS
 from cdktf_prefect_ecs.controller.connection import every
 from cdktf_prefect_ecs.controller.history import is_controllers_hold, lost_its_slot
 from cdktf_prefect_ecs.controller.usage import pool_named
 from cdktf_prefect_ecs.diagnosis.cluster import cluster_of_task
 from cdktf_prefect_ecs.spec.names import deployment_of_marker
-from cdktf_prefect_ecs.spec.retries import HELD, HELD_AFTER_STOP
 
 # Prefect cannot filter on when a state began, only on when its run was due.
 LONGEST_WAIT = timedelta(days=7)
@@ -56,7 +56,7 @@ def failed_runs(client: SyncPrefectClient, pool: str, since: datetime) -> Iterat
     wanted = FlowRunFilter.model_validate(
         {
             "expected_start_time": {"after_": since - LONGEST_WAIT},
-            "state": {"operator": "or_", "type": {"any_": ["CRASHED"]}, "name": {"any_": [HELD, HELD_AFTER_STOP]}},
+            "state": {"operator": "or_", "type": {"any_": ["CRASHED"]}, "name": {"any_": HOLDS}},
         }
     )
     read = partial(client.read_flow_runs, work_pool_filter=pool_named(pool), flow_run_filter=wanted)

@@ -1,7 +1,7 @@
 """Checks that the Prefect objects are as declared."""
 
 import difflib
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import Any
 
@@ -83,11 +83,9 @@ def _pool(pool: DeployedPool, live: WorkPool) -> Iterator[Result]:
 
 def automations_and_limits(design: Design) -> Iterator[Result]:
     client, count = design.prefect, 0
-    declared = [request.subject for request, _ in design.records if isinstance(request.subject, DesiredAutomation)]
-    standby = {name for each in declared for name in each.resumes}
     for request, record in design.records:
         if isinstance(request.subject, DesiredAutomation):
-            yield from _automation(client, request.subject, record.memory, standby)
+            yield from _automation(client, request.subject, record.memory)
         elif isinstance(request.subject, DesiredLimit):
             yield from _limit(client, request.subject)
         else:
@@ -96,10 +94,7 @@ def automations_and_limits(design: Design) -> Iterator[Result]:
     yield ok("Each is as declared.", checked=count)
 
 
-def _automation(
-    client: SyncPrefectClient, desired: DesiredAutomation, memory: Mapping[str, Any], standby: Container[str]
-) -> Iterator[Result]:
-    """It is compared with what the controller last wrote, since only that holds the takeover's actions."""
+def _automation(client: SyncPrefectClient, desired: DesiredAutomation, memory: Mapping[str, Any]) -> Iterator[Result]:
     try:
         live = client.find_automation(memory["id"]) if "id" in memory else None
     except ObjectNotFound:
@@ -109,13 +104,7 @@ def _automation(
     elif fingerprint(live) != memory["fingerprints"][1]:
         yield fault(f"The automation {desired.name!r} has been changed.", _SWEEP)
     elif desired.automation.enabled and not live.enabled:
-        effect = " While the controller is down, nothing retries a failed submission." if desired.resumes else ""
-        yield warning(f"Someone switched off the automation {desired.name!r}.{effect}", "Switch it on in Prefect.")
-    elif desired.name in standby and live.enabled:
-        yield warning(
-            f"The standby automation {desired.name!r} is on: the controller is silent, or someone switched it on.",
-            "If the controller is neither suspended nor failing, switch it off in Prefect.",
-        )
+        yield warning(f"Someone switched off the automation {desired.name!r}.", "Switch it on in Prefect.")
 
 
 def _limit(client: SyncPrefectClient, desired: DesiredLimit) -> Iterator[Result]:

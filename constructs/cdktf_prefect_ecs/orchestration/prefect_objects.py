@@ -9,7 +9,7 @@ from cdktf_prefect_ecs.spec.automation import Automation
 from cdktf_prefect_ecs.spec.limits import GlobalLimit, TagLimit
 from cdktf_prefect_ecs.spec.pool import Pool
 from cdktf_prefect_ecs.spec.requests import DesiredAutomation, DesiredLimit
-from cdktf_prefect_ecs.spec.retries import submission_automations, takeover
+from cdktf_prefect_ecs.spec.retries import submission_automations
 from cdktf_prefect_ecs.terraform.component import Component
 
 
@@ -33,18 +33,17 @@ class PrefectAutomation(Component):
 
 
 class SubmissionRetries(Component):
-    """The controller's standby: automations that retry failed submissions in these pools while it is silent."""
+    """The controller's standby: automations that retry the failed submissions which it leaves unattended."""
 
     def __init__(self, scope: Construct, id: str, *, controller: Controller, pools: Sequence[Pool]) -> None:
         super().__init__(scope, id)
         limits = {pool.name: pool.retries.limit for pool in pools}
-        ladder = submission_automations(controller.name, limits, delay_seconds=controller.timings.retry_delay_seconds)
-        standby = [
+        timings = controller.timings
+        ladder = submission_automations(
+            controller.name,
+            limits,
+            delay_seconds=timings.retry_delay_seconds,
+            takeover_seconds=timings.takeover_seconds,
+        )
+        for step, automation in ladder.items():
             controller.manage(self, step, DesiredAutomation(name=automation.name, automation=automation))
-            for step, automation in ladder.items()
-        ]
-        if standby:
-            switch = takeover(controller.name, seconds=controller.timings.takeover_seconds)
-            names = tuple(automation.name for automation in ladder.values())
-            desired = DesiredAutomation(name=switch.name, automation=switch, resumes=names)
-            controller.manage(self, "takeover", desired, after=standby)

@@ -142,8 +142,6 @@ class DesiredAutomation:
     kind: Literal["automation"] = "automation"
     name: str
     automation: Automation
-    resumes: tuple[str, ...] = ()
-    """Automations that it switches on, in place of its actions. Only the controller knows their ids."""
 
 
 Subject = ConnectionCheck | CapacityCheck | ImageToWarm | DesiredPool | PoolGate | DesiredLimit | DesiredAutomation

@@ -10,9 +10,12 @@ from cdktf_prefect_ecs.sizing.numbers import require_whole_number
 from cdktf_prefect_ecs.spec.automation import Automation
 
 HELD = claim.HELD
-"""Held while its pool has no room, or by the automations. It spends no retry."""
+"""Held while its pool has no room. It spends no retry."""
 HELD_AFTER_STOP = claim.HELD_AFTER_STOP
 """Held after a failure of its own, which spends one."""
+HELD_BY_STANDBY = claim.HELD_BY_STANDBY
+UNATTENDED = "Unattended"
+"""A failed submission that the controller has not answered."""
 RETRY = claim.RETRY
 FAILED_TO_START, EXHAUSTED, TASK_STOPPED = ENDINGS = ("FailedToStart", "RetriesExhausted", "TaskStopped")
 
@@ -21,7 +24,7 @@ SUBMISSION_CRASHES = (
     # Older workers' wording.
     "Flow run could not be submitted to infrastructure",
 )
-SWEPT = "prefect-ecs.controller.swept"
+WAITS = "It waits, and spends no retry."
 _DAY = 86_400
 
 
@@ -55,55 +58,53 @@ def takeover_automation(deployment: str) -> str:
     return f"{deployment}: take over from the controller"
 
 
-def controller_resource(deployment: str) -> dict[str, str]:
-    return {"prefect.resource.id": f"prefect-ecs.controller.{deployment}"}
+def submission_automations(
+    deployment: str, limits: Mapping[str, int], *, delay_seconds: int, takeover_seconds: int = 300
+) -> dict[str, Automation]:
+    """The controller's standby, given each pool's retry limit.
 
+    The takeover marks a failed submission that the controller has not answered, and the others act only on that mark.
+    It cannot switch them on: a server with an auth string or CSRF protection refuses its own `resume-automation`.
 
-def takeover(deployment: str, *, seconds: int) -> Automation:
-    """Fires once each time that the sweeps' events stop."""
-    silence = {"after": [SWEPT], "expect": [SWEPT], "threshold": 1, "within": seconds}
-    return Automation(
-        takeover_automation(deployment),
-        trigger={"type": "event", "posture": "Proactive", "match": controller_resource(deployment), **silence},
-        actions=[{"type": "do-nothing"}],
-        description="Switches the retry automations on while the controller is silent.",
-    )
-
-
-def submission_automations(deployment: str, limits: Mapping[str, int], *, delay_seconds: int) -> dict[str, Automation]:
-    """The controller's standby: a ladder that retries a failed submission, given each pool's retry limit.
-
-    An action can neither wait nor count. So the k-th hold fires on a run's k-th crash, and the release fires when a
+    An action can neither wait nor count. So the k-th hold fires on a run's k-th mark, and the release fires when a
     hold has seen no further event for the delay.
     """
-    ladder = {}
-    for rung in range(1, max(limits.values(), default=0) + 1):
+    retrying = [pool for pool, limit in limits.items() if limit]
+    if not retrying:
+        return {}
+    # A trigger's match also hides the events that it expects, so it must admit the controller's answers.
+    answers = [*(f"*{start}*" for start in SUBMISSION_CRASHES), f"{WAITS}*", "Retr*", "Run again*"]
+    never_began = {"prefect.state-message": answers, "prefect.run-count": "0"}
+    standby = {
+        "takeover": Automation(
+            takeover_automation(deployment),
+            trigger=_trigger(retrying, never_began, **_silence_after("Crashed", takeover_seconds)),
+            actions=[_set_state("CRASHED", UNATTENDED, "The controller has not answered this crash.", force=True)],
+        )
+    }
+    for rung in range(1, max(limits.values()) + 1):
         pools = [pool for pool, limit in limits.items() if limit >= rung]
-        crashes = {"prefect.state-message": [f"{start}*" for start in SUBMISSION_CRASHES]}
-        # Paused, unlike Crashed, can be cancelled and holds no slot. Only force leads there from a final state.
-        hold = {"state": "PAUSED", "name": HELD, "message": "Submission failed; it will be retried.", "force": True}
-        ladder[f"hold-{rung}"] = Automation(
+        standby[f"hold-{rung}"] = Automation(
             hold_automation(deployment, rung),
-            trigger=_trigger(pools, crashes, expect=["prefect.flow-run.Crashed"], threshold=rung, within=_DAY),
-            actions=[{"type": "change-flow-run-state", **hold}],
-            enabled=False,
+            trigger=_trigger(pools, {}, expect=[f"prefect.flow-run.{UNATTENDED}"], threshold=rung, within=_DAY),
+            # Paused, unlike Crashed, can be cancelled and holds no slot. Only force leads there from a final state.
+            actions=[_set_state("PAUSED", HELD_BY_STANDBY, "Submission failed; it will be retried.", force=True)],
         )
-    if ladder:
-        ladder["release"] = Automation(
-            release_automation(deployment),
-            trigger=_trigger(
-                [pool for pool, limit in limits.items() if limit],
-                {},
-                posture="Proactive",
-                after=[f"prefect.flow-run.{HELD}"],
-                expect=["prefect.flow-run.*"],
-                threshold=1,
-                within=delay_seconds,
-            ),
-            actions=[{"type": "change-flow-run-state", "state": "SCHEDULED", "name": RETRY, "message": "Retrying."}],
-            enabled=False,
-        )
-    return ladder
+    standby["release"] = Automation(
+        release_automation(deployment),
+        trigger=_trigger(retrying, {}, **_silence_after(HELD_BY_STANDBY, delay_seconds)),
+        actions=[_set_state("SCHEDULED", RETRY, "Retrying.")],
+    )
+    return standby
+
+
+def _silence_after(state: str, seconds: int) -> dict[str, Any]:
+    events = {"after": [f"prefect.flow-run.{state}"], "expect": ["prefect.flow-run.*"]}
+    return {"posture": "Proactive", **events, "threshold": 1, "within": seconds}
+
+
+def _set_state(type: str, name: str, message: str, **more: bool) -> dict[str, Any]:
+    return {"type": "change-flow-run-state", "state": type, "name": name, "message": message, **more}
 
 
 def _trigger(pools: list[str], match: Mapping[str, Any], **settings: Any) -> dict[str, Any]:

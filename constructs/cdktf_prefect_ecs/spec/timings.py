@@ -65,7 +65,7 @@ class Timings:
     automation_lag_seconds: int = 1200
     """Has no effect: the controller does not wait for automations."""
     takeover_seconds: int = 300
-    """How long the controller, which sweeps once a minute, may be silent before the automations retry in its place."""
+    """How long the controller, which sweeps once a minute, has to answer a failed submission before the standby."""
     observer_delay_seconds: int = 60
     """How much later than the controller a worker's observer hears of a stopped task."""
     stuck_seconds: int = 420
