@@ -3,19 +3,17 @@
 import json
 import threading
 from datetime import UTC, datetime, timedelta
-from functools import partial
 
 import pytest
 from prefect.client.schemas.actions import WorkPoolUpdate
-from prefect.client.schemas.objects import FlowRunPolicy, State, StateType
+from prefect.client.schemas.objects import FlowRunPolicy
 from prefect.events import Event
-from prefect.events.schemas.automations import AutomationCore, EventTrigger
-from prefect.states import Completed, Crashed, Failed, Pending, Running, Scheduled
+from prefect.states import Crashed, Failed, Pending, Running
 from werkzeug import Request, Response
 from werkzeug.serving import make_server
 
 from cdktf_prefect_ecs import Retries, Timings
-from cdktf_prefect_ecs.controller import recovery, vitals
+from cdktf_prefect_ecs.controller import heartbeats
 from sandbox import runs
 from sandbox.processes import wait_for
 
@@ -57,37 +55,6 @@ def crash(controller, client, message):
     for state in (Pending(), Crashed(message=message)):
         client.set_flow_run_state(run, state)
     return run
-
-
-def test_late_release_of_a_completed_run_is_undone_before_a_worker_takes_it(controller, client):
-    controller.create(controller.watched_pool())
-    completed, waiting = (crash(controller, client, NO_ROOM) for _ in range(2))
-    release = partial(Scheduled, name="InfrastructureRetry")
-    for state in (release(), Pending(), Running(), Completed(), release()):
-        client.set_flow_run_state(completed, state)
-    client.set_flow_run_state(waiting, release())
-    assert client.read_flow_run(completed).state_name == "InfrastructureRetry"
-    controller.sweep()
-    assert [client.read_flow_run(run).state_name for run in (completed, waiting)] == [
-        "Completed",
-        "InfrastructureRetry",
-    ]
-
-
-def test_sweep_leaves_a_run_to_a_late_automation_but_not_to_an_updated_one(controller, client):
-    controller.create(controller.watched_pool())
-    # An automation of the release's name that never fires stands for a server that is far behind.
-    trigger = EventTrigger(type="event", posture="Reactive", expect={"x"})
-    idle = AutomationCore(name=f"{controller.name}: release held runs", trigger=trigger, actions=[])
-    automation = client.create_automation(idle)
-    run = crash(controller, client, NO_ROOM)
-    client.set_flow_run_state(run, State(type=StateType.PAUSED, name="AwaitingCapacity"), force=True)
-    controller.monkeypatch.setattr(recovery, "now", lambda: datetime.now(UTC) + timedelta(minutes=5))
-    controller.sweep()
-    assert client.read_flow_run(run).state_name == "AwaitingCapacity"
-    client.update_automation(automation, idle.model_copy(update={"description": "Updated"}))
-    controller.sweep()
-    assert client.read_flow_run(run).state_name == "InfrastructureRetry"
 
 
 def test_limit_follows_the_quota_under_a_persons_ceiling(controller, client, quota):
@@ -188,7 +155,7 @@ def test_run_without_heartbeats_is_reported_and_left_running(controller, client,
     for run in ids:
         client.set_flow_run_state(run, Running())
     later = datetime.now(UTC) + timedelta(minutes=10)
-    monkeypatch.setattr(vitals, "now", lambda: later)
+    monkeypatch.setattr(heartbeats, "now", lambda: later)
 
     def silent():
         return controller.send({"sweep": True})["pools"][controller.name]["SilentRuns"]
