@@ -6,6 +6,8 @@ import subprocess
 from contextlib import suppress
 from pathlib import Path
 
+import psutil
+
 from sandbox.processes import free_port
 
 
@@ -17,6 +19,7 @@ class Process:
         # Each real task has a file system and a network of its own. These share the machine's.
         own = {"HOME": str(folder), "PREFECT_WORKER_WEBSERVER_PORT": str(free_port())}
         self._environment = {**os.environ, **environment, **own}
+        self._descendants: list[psutil.Process] = []
         self._output = folder / "output.log"
         with self._output.open("wb") as log:
             self._process = subprocess.Popen(
@@ -29,20 +32,36 @@ class Process:
     def wait(self) -> int:
         code = self._process.wait()
         # A container's other processes end with its first.
-        self._kill_all()
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._process.pid, signal.SIGKILL)
+        self._kill_descendants()
         return code if code >= 0 else 128 - code
 
     def stop(self, grace_seconds: float) -> None:
         if grace_seconds:
-            self._process.terminate()
+            self._signal_first(signal.SIGTERM)
             with suppress(subprocess.TimeoutExpired):
                 self._process.wait(grace_seconds)
-        if self._process.poll() is None:
-            self._kill_all()
+        self._signal_first(signal.SIGKILL)
+        self._kill_descendants()
 
     def probe(self, command: list[str]) -> bool:
         return subprocess.run(command, env=self._environment, capture_output=True, check=False).returncode == 0
 
-    def _kill_all(self) -> None:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(self._process.pid, signal.SIGKILL)
+    def _signal_first(self, number: int) -> None:
+        """Prefect's runner gives the flow a session of its own, so it can be found only while the runner lives."""
+        if self._process.poll() is not None:
+            return
+        # Frozen, it starts nothing between the look and the signal.
+        self._process.send_signal(signal.SIGSTOP)
+        with suppress(psutil.NoSuchProcess):
+            self._descendants += psutil.Process(self._process.pid).children(recursive=True)
+        self._process.send_signal(number)
+        self._process.send_signal(signal.SIGCONT)
+
+    def _kill_descendants(self) -> None:
+        for known in self._descendants:
+            with suppress(psutil.NoSuchProcess):
+                for process in [*known.children(recursive=True), known]:
+                    with suppress(psutil.NoSuchProcess):
+                        process.kill()
