@@ -39,7 +39,8 @@ class Task:
         self.is_tagged = True
         self._is_ending = False
         self._container: Container | None = None
-        self._times = {"createdAt": self._clock.now}
+        self.created = self._clock.now
+        self._times = {"createdAt": self.created}
         self._exit: Json = {}
         variables = [{"name": "PREFECT__FLOW_RUN_ID", "value": run.id}]
         self.fields: Json = {
@@ -83,7 +84,7 @@ class Task:
             return
         cause = "registry-down" if self._world.has("registry-down") else self.fate.stop and self.fate.stop.cause
         if cause in _START_FAILURES:
-            self._world.mishap(self.run, cause)
+            self._world.mishap(self.run, cause, self.name)
             self.stop("TaskFailedToStart", _START_FAILURES[cause])
             return
         self._times["startedAt"] = self._clock.now
@@ -121,9 +122,7 @@ class Task:
             return
         if cause == "process-killed" and not (container and container.kill_flow_process()):
             cause = "out-of-memory"
-        self._world.mishap(self.run, cause)
-        if cause in ("spot", "host-lost"):
-            self._world.accounts[self.run.id].interrupted_tasks.add(self.name)
+        self._world.mishap(self.run, cause, self.name)
         if cause == "spot":
             self.stop("SpotInterruption", "Your Spot Task was interrupted.")
         elif cause == "host-lost":

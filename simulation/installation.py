@@ -6,8 +6,8 @@ from functools import cache
 from cdktf_prefect_ecs.controller.ownership import Description
 from cdktf_prefect_ecs.controller.store import Record, Store, SweepProgress
 from cdktf_prefect_ecs.spec.job_template import CLAIM_VARIABLE
-from cdktf_prefect_ecs.spec.requests import Connection, DesiredAutomation, DesiredPool, Request, Watch, key_of
-from cdktf_prefect_ecs.spec.retries import SWEPT, Retries, controller_resource, submission_automations, takeover
+from cdktf_prefect_ecs.spec.requests import Connection, DesiredPool, Request, Watch, key_of
+from cdktf_prefect_ecs.spec.retries import Retries, submission_automations
 from cdktf_prefect_ecs.spec.timings import Timings
 from simulation.actors.client import URL
 from simulation.aws import SUBNET, Table
@@ -27,17 +27,8 @@ def deploy(world: World, table: Table) -> None:
     id = world.set_up("/work_pools/", pool | {"concurrency_limit": limit})
     memory = {"id": id, "since": START - 1, "limit": limit, "ceiling": limit, "written": [limit]}
     store.save(Record(key_of("pool", POOL), _pool(limit, schedule.retry_limit, schedule.rerun_interrupted), memory))
-    resumes: list[Json] = []
-    for request in _automations(schedule.retry_limit):
-        subject = request["subject"]
-        body = {name: subject["automation"][name] for name in ("name", "trigger", "actions", "enabled")}
-        id = world.set_up("/automations/", body | ({"actions": list(resumes)} if subject["resumes"] else {}))
-        resumes.append({"type": "resume-automation", "source": "selected", "automation_id": id})
-        store.save(Record(key_of("automation", subject["name"]), request, {"id": id}))
     # The controller has just swept.
     store.save_progress(POOL, SweepProgress(swept_at=START))
-    swept = {"event": SWEPT, "occurred": world.clock.stamp(), "resource": controller_resource(INSTALLATION)}
-    world.server.answer("set-up", "POST", "/events", [swept])
 
 
 @cache
@@ -51,18 +42,11 @@ def _pool(limit: int, retry_limit: int, rerun_interrupted: bool) -> Json:
         retries=Retries(limit=retry_limit, rerun_interrupted=rerun_interrupted, outage_seconds=OUTAGE_SECONDS),
         timings=TIMINGS,
     )
-    return _request(DesiredPool(name=POOL, description="", limit=limit, job_template={}, watch=watch))
+    desired = DesiredPool(name=POOL, description="", limit=limit, job_template={}, watch=watch)
+    return asdict(Request(subject=desired, connection=Connection(url=URL)))
 
 
 @cache
-def _automations(retry_limit: int) -> list[Json]:
-    """The standby's, and last the one that switches them on."""
-    ladder = submission_automations(INSTALLATION, {POOL: retry_limit}, delay_seconds=TIMINGS.retry_delay_seconds)
-    standby = [DesiredAutomation(name=each.name, automation=each) for each in ladder.values()]
-    switch = takeover(INSTALLATION, seconds=TIMINGS.takeover_seconds)
-    names = tuple(each.name for each in standby)
-    return list(map(_request, [*standby, DesiredAutomation(name=switch.name, automation=switch, resumes=names)]))
-
-
-def _request(subject: DesiredPool | DesiredAutomation) -> Json:
-    return asdict(Request(subject=subject, connection=Connection(url=URL)))
+def standby(retry_limit: int) -> list[Json]:
+    timings = {"delay_seconds": TIMINGS.retry_delay_seconds, "takeover_seconds": TIMINGS.takeover_seconds}
+    return list(map(asdict, submission_automations(INSTALLATION, {POOL: retry_limit}, **timings).values()))

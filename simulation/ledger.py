@@ -20,6 +20,15 @@ class Execution:
     ended: float | None = None
 
 
+@dataclass(frozen=True)
+class Mishap:
+    """A fault that struck one of a run's submissions or tasks."""
+
+    at: float
+    what: str
+    task: str | None
+
+
 @dataclass(kw_only=True)
 class Account:
     plan: RunPlan
@@ -28,10 +37,7 @@ class Account:
     """When a schedule or a person asked for the run."""
     cancellations: list[float] = field(default_factory=list)
     executions: list[Execution] = field(default_factory=list)
-    mishaps: list[str] = field(default_factory=list)
-    """Each fault that struck one of its submissions or tasks."""
-    interrupted_tasks: set[str] = field(default_factory=set)
-    """Those that lost their Spot capacity or their host."""
+    mishaps: list[Mishap] = field(default_factory=list)
     authors: list[str] = field(default_factory=list)
     """Who proposed each of the run's states."""
     subflows: list[Run] = field(default_factory=list)

@@ -2,15 +2,18 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from math import inf
 
-from cdktf_prefect_ecs.spec.retries import ENDINGS, EXHAUSTED, TASK_STOPPED
+from cdktf_prefect_ecs.spec.retries import ENDINGS, EXHAUSTED, FAILED_TO_START, TASK_STOPPED
 from simulation.actors.engine import RESULT
 from simulation.clock import seconds_of
 from simulation.ledger import Account, Execution
 from simulation.prefect_model.records import FINAL, Json
 from simulation.world import CONTROLLER, OUTAGE_SECONDS, World
 
+_INTERRUPTIONS = ("spot", "host-lost")
+_NO_EXCUSE = (f"a running flow's lease lost to {CONTROLLER}", "a running flow's lease lost to a task")
 _LASTING = ("denied", "image-missing", "out-of-memory")
 _OUTAGES = ("refused", "reply-lost-then-refused", "refused in an outage", "registry-down")
 
@@ -48,12 +51,27 @@ def _at_most_once(world: World, account: Account) -> Findings:
         unused.remove(fitting[0])
         if world.schedule.rerun_interrupted and _was_interrupted(account, execution):
             unused = sorted([*unused, (execution.ended or inf, inf)])
-        if execution.tries > account.plan.retries + 1:
+        if execution.tries > account.plan.retries + 1 + _uncounted_tries(world, account, execution):
             yield "extra-retry", f"was tried {execution.tries} times, with retries={account.plan.retries}"
 
 
 def _was_interrupted(account: Account, execution: Execution) -> bool:
-    return execution.earned is None and execution.task in account.interrupted_tasks
+    return execution.earned is None and any(what in _INTERRUPTIONS for what in _struck(account, execution))
+
+
+def _struck(account: Account, execution: Execution) -> list[str]:
+    return [mishap.what for mishap in account.mishaps if mishap.task == execution.task]
+
+
+def _uncounted_tries(world: World, account: Account, execution: Execution) -> int:
+    """Prefect does not count a try that begins out of a plain pause, and an automation can make no other kind."""
+    steps = pairwise(zip(account.run.states, account.authors, strict=True))
+    count = sum(
+        (before["type"], writer, after["type"], author) == ("PAUSED", "an automation", "RUNNING", execution.task)
+        for (before, writer), (after, author) in steps
+    )
+    world.covered["allowed: a try out of the standby's hold was not counted"] += count
+    return count
 
 
 def _cancellation_stands(world: World, account: Account) -> Findings:
@@ -109,15 +127,18 @@ def _prefect_ended_it(account: Account) -> bool:
 
 def _deserves(world: World, account: Account, executions: list[Execution]) -> bool:
     name: str = account.run.state["name"]
-    schedule, mishaps = world.schedule, account.mishaps
+    schedule = world.schedule
+    mishaps = [mishap.what for mishap in account.mishaps if mishap.at > account.grants[-1]]
     by_others = [each for each, author in _steps(account) if author != CONTROLLER]
     if account.run.parent_task_run_id and any(each["type"] in FINAL for each in by_others):
         # Its parent may have seen it end, and gone on.
         world.covered["allowed: a child that looked ended was not retried"] += 1
         return True
     if executions and not (schedule.rerun_interrupted and all(_was_interrupted(account, each) for each in executions)):
-        return name == TASK_STOPPED
-    if any(what in _LASTING for what in mishaps):
+        return name == TASK_STOPPED and any(
+            what not in _NO_EXCUSE for each in executions for what in _struck(account, each)
+        )
+    if any(what in _LASTING for what in mishaps) and name == FAILED_TO_START:
         return True
     if name != EXHAUSTED:
         return False

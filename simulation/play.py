@@ -48,7 +48,7 @@ def play(schedule: Schedule, *, record: bool = False) -> Outcome:
         clock = Clock(traveller.move_to)
         world, table = World(schedule, clock, record=record), aws.Table()
         ecs = Ecs(world, lambda task: Container(world, task))
-        Automations(world)
+        Automations(world, installation.standby(schedule.retry_limit))
         Services(world)
         Worker(world, ecs)
         Observer(world, ecs)

@@ -21,7 +21,7 @@ import whenever
 _ID = re.compile(r"[0-9a-f]{8}-[0-9a-f-]{27}")
 _STAMP = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]+(Z|\+00:00)")
 # The event system is not replayed.
-_SKIPPED = ("/events", "/automations")
+_SKIPPED = "/events"
 
 
 def _server(module: str) -> Any:

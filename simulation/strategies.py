@@ -114,11 +114,11 @@ def _first(head: st.SearchStrategy[T], others: st.SearchStrategy[T], count: int)
 
 # Any fault can meet any other in the first kind of schedule. The others bring together those that rarely would.
 _refusals = _first(_one_of("refused", "reply-lost-then-refused"), _submissions, 2)
-_absence = st.builds(Window, trouble=st.just("controller-dead"), seconds=_one_of(900, 480, 680, 1500))
+_absence = st.builds(Window, trouble=st.just("controller-dead"), seconds=_one_of(900, 200, 430, 480, 680, 1500))
 _with_the_standby = _schedules(
-    runs=_runs(due=_one_of(230, 330), submissions=_refusals),
+    runs=_runs(submissions=_refusals),
     windows=_first(_absence, _windows, 1),
-    automation_lags=_up_to(5, _lags, at_least=2),
+    automation_lags=_up_to(6, _lags, at_least=3),
 )
 _with_races = _schedules(
     runs=_runs(

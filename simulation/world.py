@@ -4,8 +4,8 @@ from collections import Counter
 from random import Random
 
 from simulation.clock import Clock
-from simulation.ledger import Account
-from simulation.prefect_model.records import Json, Run, state
+from simulation.ledger import Account, Mishap
+from simulation.prefect_model.records import LEASE, Json, Run, state
 from simulation.prefect_model.server import Server
 from simulation.schedule import RunPlan, Schedule, Trouble
 
@@ -23,6 +23,7 @@ class World:
         self.trace: list[tuple[float, str]] = []
         """What changed, and when."""
         self.remarks: list[tuple[float, str]] = []
+        self.leases_revoked_by: dict[str, str] = {}
         self.calm_from = max((window.start + window.seconds for window in schedule.windows), default=0)
         self.server.on_state.append(self._note_state)
         self._flow_id = self.set_up("/flows/", {"name": "flow"})
@@ -61,8 +62,8 @@ class World:
         if covers:
             self.covered[covers] += 1
 
-    def mishap(self, run: Run, what: str) -> None:
-        self.accounts[run.id].mishaps.append(what)
+    def mishap(self, run: Run, what: str, task: str | None = None) -> None:
+        self.accounts[run.id].mishaps.append(Mishap(self.clock.now, what, task))
         self.note(f"{run.name}: {what}", what)
 
     def _deployment(self, is_limited: bool) -> str:
@@ -81,5 +82,12 @@ class World:
     def _note_state(self, run: Run, author: str) -> None:
         if account := self.accounts.get(run.id):
             account.authors.append(author)
+        lease = run.state["state_details"][LEASE]
+        if lease and lease not in self.server.orchestration.leases:
+            self.leases_revoked_by.setdefault(lease, author)
+        if len(run.states) > 1 and run.states[-2]["type"] in ("RUNNING", "COMPLETED", "FAILED", "CANCELLED"):
+            self.covered[f"{author} wrote over a running or finished run"] += not author.startswith(
+                ("task", "a person")
+            )
         message = (run.state["message"] or "")[:90]
         self.note(f"{run.name} is {run.state['name']}, by {author}. {message}", f"state {run.state['name']}")

@@ -20,7 +20,7 @@ from simulation.prefect_model.server import Reply
 from simulation.world import CONTROLLER, INSTALLATION, World
 
 _TIMEOUT_SECONDS, _SWEEP_SECONDS = 900, 60
-# While nothing changes, sweeps are left out to save time. They still come often enough to keep off a takeover.
+# While nothing changes, sweeps are left out to save time.
 _MOST_SKIPPED = 3
 
 

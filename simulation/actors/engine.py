@@ -70,7 +70,7 @@ class Engine:
         except AwayError:
             code = 1
             self._task.log.append("httpx.ConnectError: All connection attempts failed")
-            self._world.mishap(self._run, "the engine gave up on Prefect")
+            self._world.mishap(self._run, "the engine gave up on Prefect", self._task.name)
             if self._is_loaded:
                 with suppress(AwayError):
                     if self._line.read(self._run.id)["state_type"] not in (*FINAL, "PAUSED"):
@@ -133,7 +133,7 @@ class Engine:
         return self._execution
 
     def _earn(self, type: str) -> None:
-        if self._execution and not self._execution.earned:
+        if self._execution and self._execution.earned != type:
             self._execution.earned, self._execution.earned_at = type, self._clock.now
 
     def _propose(self, proposal: Json) -> Json:
@@ -154,7 +154,9 @@ class Engine:
                 with suppress(AwayError):
                     if self._line.read(self._run.id)["state_type"] in FINAL:
                         return
-                self._world.mishap(self._run, "a lease lost while running")
+                by = self._world.leases_revoked_by.get(lease, "Prefect's absence")
+                by = "a task" if by.startswith("task") else by
+                self._world.mishap(self._run, f"a running flow's lease lost to {by}", self._task.name)
                 self.kill()
                 self._clock.spawn(self._give_up)
                 return

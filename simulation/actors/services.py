@@ -55,6 +55,7 @@ class Services:
         while lease in leases:
             if leases[lease][1] + 1 < self._clock.now and not self._world.has("prefect-away"):
                 self._world.note("a lease lapses", "a lapsed lease")
+                self._world.leases_revoked_by[lease] = "its expiry"
                 self._post(f"/services/repossess/{lease}")
             self._clock.sleep(15)
 

@@ -4,6 +4,7 @@ from collections import Counter
 from contextlib import suppress
 
 from cdktf_prefect_ecs.spec.names import pool_task_marker
+from simulation.clock import seconds_of
 from simulation.ecs import CLUSTER, Ecs, Task, delivery_delays
 from simulation.installation import COMMAND, TIMINGS
 from simulation.network import AwayError, Line
@@ -103,7 +104,7 @@ class Observer:
     """It crashes a stopped task's run, whichever attempt the task belonged to."""
 
     def __init__(self, world: World, ecs: Ecs) -> None:
-        self._world, self._ecs, self._line = world, ecs, Line(world, "the observer")
+        self._world, self._line = world, Line(world, "the observer")
         ecs.on_stopped.append(self._hear)
 
     def _hear(self, task: Task) -> None:
@@ -124,7 +125,7 @@ class Observer:
         run, exit_code = task.run, task.event_detail()["containers"][0].get("exitCode")
         if self._line.read(run.id)["state_type"] in (*FINAL, "PAUSED", "SCHEDULED") or exit_code == 0:
             return
-        if any(other.run is run and other.number > task.number for other in self._ecs.tasks.values()):
+        if any(each["name"] == "Pending" and seconds_of(each["timestamp"]) > task.created for each in run.states):
             self._world.mishap(run, "a stray crash")
         message = "The following containers stopped with a non-zero exit code: ['prefect']"
         self._line.propose(run.id, state("CRASHED", message=message))

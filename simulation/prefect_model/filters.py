@@ -31,17 +31,6 @@ def page(runs: list[Run], query: Json) -> list[Run]:
     return sorted(runs, key=key, reverse=direction == "desc")[start : start + (query.get("limit") or PAGE)]
 
 
-def newest_events(events: list[Json], wanted: Json) -> list[Json]:
-    since, until = (seconds_of(wanted["occurred"][end]) for end in ("since", "until"))
-    return [
-        event
-        for event in reversed(events)
-        if event["event"] in wanted["event"]["name"]
-        and event["resource"]["prefect.resource.id"] in wanted["resource"]["id"]
-        and since <= seconds_of(event["occurred"]) <= until
-    ]
-
-
 def _given(criteria: Json | None) -> Json:
     return {name: value for name, value in (criteria or {}).items() if value is not None and name != "operator"}
 

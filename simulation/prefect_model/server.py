@@ -27,13 +27,10 @@ class Server:
         self.orchestration = Orchestration(clock, self._new_id)
         self.runs: dict[str, Run] = {}
         self.deployments: dict[str, Deployment] = {}
-        self.automations: dict[str, Json] = {}
         self.pool: Json = {}
         self.on_state: list[Callable[[Run, str], None]] = []
         """Told of each new state, and of who proposed it."""
-        self.on_event: list[Callable[[str, Json], None]] = []
         self.exchanges: list[str] | None = [] if record else None
-        self._events: list[Json] = []
         self._parents: dict[str, str] = {}
         self._flow_id, self._queue_id, self._caller = self._new_id(), self._new_id(), ""
 
@@ -67,8 +64,6 @@ class Server:
         if "/flow_runs/*" in route or "flow_run_id=*" in route:
             run = self.runs.get(names[0])
             return self._for_run(route, run, names[-1], body) if run else (404, None)
-        if "/automations" in route:
-            return self._for_automations(route, names, body)
         if "/work_pools" in route:
             return self._for_pool(route, body)
         match route:
@@ -101,15 +96,8 @@ class Server:
             case "POST /services/repossess/*":
                 self.orchestration.repossess(names[0])
                 return 204, None
-            case "POST /events":
-                self._events += body
-                for event in body:
-                    for listener in self.on_event:
-                        listener(event["event"], event["resource"])
-                return 204, None
-            case "POST /events/filter":
-                return 200, {"events": filters.newest_events(self._events, body["filter"])[: body["limit"]]}
             case "POST /events/count-by/resource":
+                # Flows send no heartbeats here.
                 return 200, []
         raise NotImplementedError
 
@@ -172,24 +160,6 @@ class Server:
             case "POST /work_pools/*/get_scheduled_flow_runs":
                 before = stamp_of(seconds_of(body["scheduled_before"]))
                 return 200, [{"flow_run": run.as_json()} for run in self.due(before)]
-        raise NotImplementedError
-
-    def _for_automations(self, route: str, ids: list[str], body: Any) -> Reply:
-        match route:
-            case "POST /automations/":
-                id = self._new_id()
-                self.automations[id] = body | {"id": id, "trigger": body["trigger"] | {"id": id}}
-                return 201, {"id": id}
-            case "GET /automations/*":
-                return 200, dict(self.automations[ids[0]])
-            case "PATCH /automations/*":
-                self.automations[ids[0]] = self.automations[ids[0]] | body
-                return 204, None
-            case "PUT /automations/*":
-                # The trigger gets a new id, which drops its timers and counts.
-                trigger = self.automations[ids[0]]["trigger"] | {"id": self._new_id()}
-                self.automations[ids[0]] = self.automations[ids[0]] | {"enabled": body["enabled"], "trigger": trigger}
-                return 204, None
         raise NotImplementedError
 
     def _create_run(self, deployment: Deployment | None, body: Json) -> Reply:
