@@ -56,7 +56,7 @@ def _find_ours(workspace: Workspace, name: str) -> Automation | None:
     id = workspace.recall("id")
     marked = [
         automation
-        for automation in workspace.client.read_automations_by_name(name)
+        for automation in _named(workspace, name)
         if Description.parse(automation.description).belongs_to(workspace.owner, remembered=str(automation.id) == id)
     ]
     # The client repeats a create whose reply was lost, and twins would each fire.
@@ -74,8 +74,14 @@ def _find_ours(workspace: Workspace, name: str) -> Automation | None:
     return None
 
 
+def _named(workspace: Workspace, name: str) -> list[Automation]:
+    # The client's own call sends an empty `id` filter, which a 3.7 server refuses.
+    reply = workspace.client.request("POST", "/automations/filter", json={"automations": {"name": {"any_": [name]}}})
+    return Automation.model_validate_list(reply.json())
+
+
 def _adoptable(workspace: Workspace, desired: DesiredAutomation) -> Automation | None:
-    namesakes = workspace.client.read_automations_by_name(desired.name)
+    namesakes = _named(workspace, desired.name)
     if namesakes and not desired.automation.adopt:
         raise name_taken("automation", desired.name, Description.parse(namesakes[0].description).owner)
     if len(namesakes) > 1:
