@@ -89,7 +89,6 @@ def wreck_prefect(arena, client):
     client.update_deployment(limited, DeploymentUpdate(concurrency_limit=1))
     client.update_work_pool(SPOT, WorkPoolUpdate(concurrency_limit=500, is_paused=True))
     client.delete_automation(client.read_automations_by_name(f"{NAME}: release held runs")[0].id)
-    client.resume_automation(client.read_automations_by_name(f"{NAME}: hold failed submission 1")[0].id)
     client.pause_automation(client.read_automations_by_name(f"{NAME}: take over from the controller")[0].id)
     for name, trigger in {
         "rerun crashes": {"match": {"prefect.state-message": "*Failed to run ECS task*"}},
@@ -156,8 +155,7 @@ def wrecked(arena, sound, tool):
         ("Pools", "fault", "Pool spot has the limit 500"),
         ("Pools", "warning", "Pool spot is paused"),
         ("Automations and limits", "fault", "release held runs' does not exist"),
-        ("Automations and limits", "warning", "While the controller is down, nothing retries"),
-        ("Automations and limits", "warning", "hold failed submission 1' is on"),
+        ("Automations and limits", "warning", "switched off the automation 'production-etl: take over from the"),
         ("SIGTERM behaviour", "warning", "Deployment evicted sets"),
         ("Prefect versions", "warning", "deployment old runs Prefect 3.8.0, and Retries(rerun_interrupted=True) needs"),
         ("Queues", "warning", "undeclared queue 'defualt', with no limit. Deployments in it: typo"),

@@ -197,10 +197,18 @@ def test_prefect_objects_keep_their_ids(upgrade):
 
 def test_retry_automations_become_the_standby(upgrade):
     automations = {each.name: each for each in upgrade.scene.client.read_automations()}
-    takeover = automations.pop(f"{NAME}: take over from the controller")
-    assert takeover.enabled
-    assert {action.automation_id for action in takeover.actions} == {each.id for each in automations.values()}
-    assert [each.enabled for each in automations.values()] == [False] * 3
+    assert {name: each.enabled for name, each in automations.items()} == {
+        f"{NAME}: {name}": True
+        for name in (
+            "take over from the controller",
+            "hold failed submission 1",
+            "hold failed submission 2",
+            "release held runs",
+        )
+    }
+    # They no longer act on a crash itself, which is now the controller's.
+    assert automations[f"{NAME}: hold failed submission 1"].trigger.expect == {"prefect.flow-run.Unattended"}
+    assert automations[f"{NAME}: release held runs"].trigger.after == {"prefect.flow-run.HeldByStandby"}
 
 
 def test_only_runs_that_began_after_the_upgrade_have_claims(upgrade):
