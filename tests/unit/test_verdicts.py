@@ -171,6 +171,10 @@ VERDICTS = {
         case(f"{TAKEN} OurHold@3>2 OurHold@4>2 Retry@5>3 Pending@6", stopped(SPOT)),
         "Retry spot.interrupted",
     ),
+    "so does one that a late automation replaced": (
+        case(f"{TAKEN} OurHold@3 Retry@4 Pending@5 OurHold@55 Held@56", stopped(SPOT, created=6)),
+        "Retry spot.interrupted",
+    ),
     "a person's retry renews them": (
         case(f"{RETRIED_TWICE} Exhausted@11 AwaitingRetry@12 Pending@13", stopped(SPOT)),
         "Retry spot.interrupted",

@@ -123,8 +123,10 @@ class History:
 
     @property
     def retries(self) -> int:
-        """Those that count against the pool's limit of retries."""
-        return sum(state.name == HELD_AFTER_STOP for state in self.holds)
+        """Those that earlier attempts spent. One that a late automation has us hold again spends only one."""
+        earlier = self.grant[: -len(self.attempt)]
+        steps = [state.is_pending() for state in earlier if state.is_pending() or state.name == HELD_AFTER_STOP]
+        return list(pairwise([True, *steps])).count((True, False))
 
     @property
     def has_started(self) -> bool:
