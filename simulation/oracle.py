@@ -95,8 +95,8 @@ def _ends_as_earned(world: World, account: Account) -> Findings:
         yield "stranded", f"was left {last['name']}"
         return
     # One that began before a person's retry, and ended after it, answers that retry too.
-    executions = [each for each in account.executions if (each.ended or inf) > account.grants[-1]]
-    earned = {each.earned for each in executions if each.earned and each.earned_at > account.grants[-1]}
+    executions = [each for each in account.executions if (each.earned_at or each.ended or inf) > account.grants[-1]]
+    earned = {each.earned for each in executions if each.earned}
     if earned:
         if last["type"] not in earned:
             yield "wrong-end", f"earned {' or '.join(sorted(earned))}, but ended {last['name']}"
@@ -138,7 +138,7 @@ def _deserves(world: World, account: Account, executions: list[Execution]) -> bo
         return name == TASK_STOPPED and any(
             what not in _NO_EXCUSE for each in executions for what in _struck(account, each)
         )
-    if any(what in _LASTING for what in mishaps) and name == FAILED_TO_START:
+    if any(mishap.what in _LASTING for mishap in account.mishaps) and name == FAILED_TO_START:
         return True
     if name != EXHAUSTED:
         return False

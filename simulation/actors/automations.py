@@ -49,12 +49,14 @@ class Automations:
     def _fire(self, automation: Json, run: Run) -> None:
         lags = next(self._lags, (1,))
         self._world.note(f"{run.name}: the automation '{automation['name']}' fires")
-        self._world.covered["a late or repeated action"] += len(lags) > 1 or lags[0] > 1
+        self._world.covered["a late or repeated action"] += lags != (1,)
         for lag in lags:
             self._clock.spawn(self._act, automation, run, after=lag)
 
     def _act(self, automation: Json, run: Run) -> None:
         self._world.wait_out("prefect-away")
+        if run.state["type"] == "PENDING":
+            self._world.mishap(run, "a stray action")
         (action,) = automation["actions"]
         body = {"state": state(action["state"], action["name"], action["message"]), "force": action.get("force", False)}
         self._world.server.answer("an automation", "POST", f"/flow_runs/{run.id}/set_state", body)

@@ -109,7 +109,7 @@ class Engine:
         else:
             ending = state("FAILED", message="Flow run encountered an exception")
         result = self._propose(ending)
-        if result["type"] != "SCHEDULED":
+        if result["type"] != "SCHEDULED" and not execution.earned:
             self._earn(ending["type"])
         if renewal:
             self._clock.kill(renewal)
@@ -133,7 +133,7 @@ class Engine:
         return self._execution
 
     def _earn(self, type: str) -> None:
-        if self._execution and self._execution.earned != type:
+        if self._execution:
             self._execution.earned, self._execution.earned_at = type, self._clock.now
 
     def _propose(self, proposal: Json) -> Json:
@@ -186,17 +186,26 @@ class Engine:
     def _pause(self) -> bool:
         deadline = self._clock.now + _PAUSE_TIMEOUT
         pause = state("PAUSED", pause_key="pause", pause_timeout=self._clock.stamp(_PAUSE_TIMEOUT))
-        type = self._propose(pause)["type"]
+        type = self._propose_pause(pause)
         while type != "RUNNING" and self._run.state["type"] == "PAUSED" and self._clock.now < deadline:
             self._clock.sleep(_POLL_SECONDS)
             type = self._line.read(self._run.id)["state_type"]
         return bool(self._run.state["type"] == "RUNNING")
 
     def _suspend(self) -> bool:
-        type = self._propose(state("PAUSED", "Suspended", pause_key="suspend", pause_reschedule=True))["type"]
+        type = self._propose_pause(state("PAUSED", "Suspended", pause_key="suspend", pause_reschedule=True))
         if type == "PAUSED":
             raise _Left
         return bool(type == "RUNNING")
+
+    def _propose_pause(self, pause: Json) -> str:
+        result = self._line.propose(self._run.id, pause)
+        type: str = result["state"]["type"]
+        if result["status"] != "ACCEPT" and type not in ("RUNNING", "CANCELLING", "CANCELLED"):
+            self._world.mishap(self._run, "allowed: Prefect refused a pause after a stray write", self._task.name)
+        if result["status"] == "REJECT" and type == "PAUSED":
+            raise _Left
+        return type
 
     def _wait_for_children(self) -> None:
         plans = self._world.schedule.runs
