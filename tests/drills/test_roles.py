@@ -1,17 +1,34 @@
 """Judges the calls of all the drills before it, which reach the ones that only a fault brings about."""
 
+from functools import partial
+
 import pytest
 
+from sandbox.drills import stored
 from sandbox.drills.catalogue import DRILLS
-from sandbox.drills.setups import OURS
+from sandbox.drills.drill import Drill
+from sandbox.drills.plan import EC2
+from sandbox.drills.setups import OURS, Ours
+from sandbox.processes import wait_for
 from tests import iam, role_calls
 from tests.helpers import NAME
 
 pytestmark = pytest.mark.heavy
 
-DRILL_THAT_CALLS = {
-    "ecs:StopTask": "reply-lost",
-    "autoscaling:TerminateInstanceInAutoScalingGroup": "agent-disconnected",
+
+def start_times_out(trial):
+    trial.arena.set_faults(launches_fail=True)
+    ids = trial.submit((trial.deployment(0), 1))
+    wait_for("the controller to stop the task", lambda: trial.have_been(ids, "AwaitingRestart", "AwaitingCapacity"))
+    trial.arena.set_faults()
+
+
+IMPATIENT = Ours(
+    change=partial(stored.edited, edit=lambda pool: pool["watch"]["timings"].update(start_timeout_seconds=30))
+)
+TRIAL_THAT_CALLS = {
+    "ecs:StopTask": (Drill("start-times-out", EC2, start_times_out, warm_hosts=0), IMPATIENT),
+    "autoscaling:TerminateInstanceInAutoScalingGroup": (DRILLS["agent-disconnected"], OURS),
 }
 
 
@@ -21,9 +38,9 @@ def test_every_call_made_under_faults_is_allowed(arena):
             each.action for each in role_calls.attempts(arena.sandbox) if each.role.startswith(f"{NAME}-controller")
         }
 
-    for action, drill in DRILL_THAT_CALLS.items():
+    for action, (drill, setup) in TRIAL_THAT_CALLS.items():
         if action not in controllers_actions():
-            DRILLS[drill].play(arena, OURS)
-    assert controllers_actions() >= set(DRILL_THAT_CALLS)
+            drill.play(arena, setup)
+    assert controllers_actions() >= set(TRIAL_THAT_CALLS)
     policies = iam.deployed_policies(arena.sandbox.aws("iam"))
     assert iam.not_allowed(policies, role_calls.attempts(arena.sandbox)) == []
