@@ -59,6 +59,10 @@ def claims_of(client, run):
     return client.filter_flow_run_input(run, key_prefix="claim-", limit=10, exclude_keys=set())
 
 
+def was_a_task_turned_away(folder):
+    return any("this task is not needed" in log.read_text() for log in folder.glob("tasks/*/output.log"))
+
+
 def test_flow_takes_a_claim_sends_heartbeats_and_completes(sandbox, client, ledger):
     go_on = sandbox.folder / "go-on"
     run = ledger.submit("succeeds", POOL, env=IMAGE | {"UNTIL": str(go_on)})
@@ -76,9 +80,9 @@ def test_run_with_two_tasks_begins_once(sandbox, client, ledger):
     sandbox.control("faults", replies_to_lose=1)
     run = ledger.submit("doubled", POOL, env=IMAGE)
     assert ending_of(sandbox, client, run) == "Completed"
+    # The worker repeats its RunTask after ten seconds or so, which may be after the flow has ended.
+    wait_for("the second task to be turned away", lambda: was_a_task_turned_away(sandbox.folder))
     sandbox.control("faults")
-    tag = {"key": "prefect.io/flow-run-id", "value": str(run)}
-    assert sum(tag in request["tags"] for request in sandbox.run_task_requests()) > 1
     ecs = sandbox.aws("ecs")
     wait_for("the tasks to end", lambda: len(ecs.list_tasks(cluster=POOL)["taskArns"]) == 1)
     assert ledger.beginnings(run) == [str(OLDEST_IMAGE)]
