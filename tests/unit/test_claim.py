@@ -1,5 +1,6 @@
 """The claim as a task runs it: the template's own command, in a process, against a small stand-in for the API."""
 
+import ast
 import json
 import os
 import shlex
@@ -19,6 +20,7 @@ from werkzeug.serving import make_server
 from cdktf_prefect_ecs import Pool, Runtime, claim
 from cdktf_prefect_ecs.failures.classify import classify_early_exit
 from cdktf_prefect_ecs.spec.job_template import base_job_template
+from sandbox.local import TOOLS
 from tests.deployed.local_controller import PLACEMENT
 from tests.unit.test_verdicts import RAN, TAKEN, states_of
 
@@ -223,3 +225,26 @@ def test_run_with_a_deployments_slot_waits_until_the_worker_cannot_crash_it(api)
     api.run["infrastructure_pid"] = None
     api.run["state"]["timestamp"] = (datetime.now(UTC) - timedelta(minutes=5)).isoformat()
     assert api.take() is None
+
+
+def test_text_is_python_3_9():
+    assert ast.parse(Path(claim.__file__).read_text(encoding="utf-8"), feature_version=(3, 9)).body
+
+
+def test_private_certificate_is_trusted_only_as_prefects_client_would(api, tmp_path):
+    certificate, key = str(tmp_path / "certificate.pem"), str(tmp_path / "key.pem")
+    make = shlex.split("req -x509 -newkey rsa:2048 -nodes -subj /CN=prefect -addext subjectAltName=IP:127.0.0.1")
+    subprocess.run([TOOLS / "conda/bin/openssl", *make, "-out", certificate, "-keyout", key], check=True)
+    server = make_server("127.0.0.1", 0, Request.application(api.respond), ssl_context=(certificate, key))
+    threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+
+    def status(**settings):
+        return claim.Api({"PREFECT_API_URL": f"https://127.0.0.1:{server.port}", **settings}).request("GET", "/")[0]
+
+    try:
+        assert status(PREFECT_API_SSL_CERT_FILE=certificate) == 200
+        assert status(PREFECT_API_TLS_INSECURE_SKIP_VERIFY="True") == 200
+        with pytest.raises(claim.RefusedError, match="certificate verify failed"):
+            status()
+    finally:
+        server.shutdown()
