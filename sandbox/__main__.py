@@ -15,13 +15,22 @@ from sandbox.drills.session import play_all
 from sandbox.local import ROOT
 from sandbox.processes import SandboxError
 
+_ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
 
 @click.group()
 def main() -> None:
     """A local AWS and Prefect to deploy into."""
     # However we are ended, the servers must be stopped.
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, signal.default_int_handler)
+    for number in _ENDINGS:
+        signal.signal(number, _interrupt_once)
+
+
+def _interrupt_once(*_: object) -> None:
+    # `timeout` sends its signal twice, and a second interrupt would cut the servers' shutdown short.
+    for number in _ENDINGS:
+        signal.signal(number, lambda *_: None)
+    raise KeyboardInterrupt
 
 
 @main.command()

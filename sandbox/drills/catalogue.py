@@ -45,7 +45,6 @@ _WHOLE_PLAY: list[Round] = [
         [
             Drill("dead-host", EC2, hosts.dead_host),
             Drill("broken-hosts", EC2, hosts.broken_hosts, warm_hosts=2),
-            Drill("agent-disconnected", EC2, hosts.agent_disconnected, (OURS,)),
             Drill("scale-out-fails", EC2, capacity.scale_out_fails),
         ],
         [
@@ -62,13 +61,14 @@ _WHOLE_PLAY: list[Round] = [
         Drill("registry-down", FARGATE, images.registry_down, (OURS,)),
         Drill("worker-killed", FARGATE, outages.worker_killed),
         Drill("observer-misses-stops", SPOT, stops.observer_misses_stops),
-        Drill("subnet-nearly-full", FARGATE, capacity.subnet_nearly_full, (OURS,)),
         Drill("lasting-causes", FARGATE, stops.lasting_causes),
         Drill("parents-fill-pool", PARENTS, children.parents_fill_pool, (OURS, STOCK)),
         Drill("deploy-in-burst", EC2, bursts.deploy_in_burst),
     ),
 ]
 _ONLY_WHEN_NAMED = _alone(
+    Drill("agent-disconnected", EC2, hosts.agent_disconnected, (OURS,)),
+    Drill("subnet-nearly-full", FARGATE, capacity.subnet_nearly_full, (OURS,)),
     Drill("burst-from-zero", EC2, bursts.burst, (EXPERT, OURS), warm_hosts=0),
     Drill("failing-burst", FARGATE, measurements.failing_burst, (OURS,)),
     Drill("backlog", EC2, measurements.backlog, (OURS,)),

@@ -12,7 +12,9 @@ def spot_before_start(trial: Trial) -> None:
 
 def spot_after_start(trial: Trial) -> None:
     trial.may_rerun = trial.is_ours and trial.arena.pools[trial.pool].retries.rerun_interrupted
-    trial.wait_for_step("began", trial.submit(*trial.mix(4, 15)))
+    # Real flows take much longer to begin, so they go first.
+    trial.wait_for_step("began", trial.submit(*trial.mix(2, 25)))
+    trial.wait_for_step("began", trial.submit((trial.deployment(15), 2)))
     for task in trial.tasks("RUNNING", 4):
         trial.interrupt(task)
 
