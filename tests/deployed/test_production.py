@@ -17,6 +17,7 @@ from sandbox.processes import wait_for
 from sandbox.project import Project
 from tests import checkov, iam, role_calls
 from tests.apps.production import AWKWARD_TEXT
+from tests.deployed import short_drills
 from tests.helpers import NAME, REPOSITORY, STAND_IN, addresses, cli, container_of, edit, files_holding, request_for
 
 pytestmark = pytest.mark.sandbox
@@ -229,6 +230,13 @@ def test_observer_is_the_fallback_while_the_controller_is_suspended(project, san
     assert cli(project, "suspend", NAME, "--minutes", "0").returncode == 0
     sandbox.aws("lambda").invoke(FunctionName=f"{NAME}-controller", Payload='{"sweep": true}')
     assert client.read_flow_run(run.id).state_name == "FailedToStart"
+
+
+@pytest.mark.parametrize("name", short_drills.SHORT_DRILLS)
+def test_short_drill_gives_each_run_two_tasks_and_begins_it_once(project, sandbox, name):
+    outcome, tasks = short_drills.play(name, sandbox, project)
+    assert outcome.is_clean, outcome
+    assert (outcome.earned, tasks) == (2, 4)
 
 
 def test_cli_prints_and_warms_a_cached_name(project, sandbox):
