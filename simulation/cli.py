@@ -65,8 +65,7 @@ def guards_command(seed: int, processes: int) -> None:
             # A schedule that fails with the guard in place shows nothing.
             is_found = failure is not None and not play(failure).violations
             missed |= not is_found
-            with without(guard):
-                rule = play(failure).violations[0].rule if failure and is_found else "NOTHING FOUND"
+            rule = GUARDS[guard].rule if is_found else "NOTHING FOUND"
             click.echo(f"Without {guard}: {rule}, after {count:,} schedules.")
     sys.exit(missed)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import Any
+from typing import Any, NamedTuple
 from unittest.mock import patch
 
 from cdktf_prefect_ecs import claim
@@ -73,17 +73,23 @@ def _nothing_is_restored() -> Patch:
     return patch.object(Recovery, "_restore", lambda *_: None)
 
 
-GUARDS: dict[str, Callable[[], Patch]] = {
-    "claim": _no_claim,
-    "one-winner": _any_creation_wins,
-    "holder-stopped": _holder_need_not_have_stopped,
-    "never-ran": _running_is_overlooked,
-    "clear-resuming": _resuming_stays,
-    "key-on-grant": _keyed_on_the_attempt,
-    "heed-cancellation": _cancellation_is_ignored,
-    "restore": _nothing_is_restored,
+class Guard(NamedTuple):
+    take_out: Callable[[], Patch]
+    rule: str
+    """The one that it is there to keep. Without the guard, others may break as well."""
+
+
+GUARDS = {
+    "claim": Guard(_no_claim, "twice"),
+    "one-winner": Guard(_any_creation_wins, "twice"),
+    "holder-stopped": Guard(_holder_need_not_have_stopped, "twice"),
+    "never-ran": Guard(_running_is_overlooked, "twice"),
+    "key-on-grant": Guard(_keyed_on_the_attempt, "twice"),
+    "clear-resuming": Guard(_resuming_stays, "extra-retry"),
+    "heed-cancellation": Guard(_cancellation_is_ignored, "began-after-cancel"),
+    "restore": Guard(_nothing_is_restored, "wrong-end"),
 }
 
 
 def without(guard: str | None) -> Patch:
-    return GUARDS[guard]() if guard else nullcontext()
+    return GUARDS[guard].take_out() if guard else nullcontext()

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from hypothesis import HealthCheck, Phase, Verbosity, given, settings
 from hypothesis import seed as seeded
 
-from simulation.guards import without
+from simulation.guards import GUARDS, without
 from simulation.play import play
 from simulation.schedule import Schedule
 from simulation.strategies import schedules
@@ -24,7 +24,7 @@ class Search:
 
 
 def search(count: int, *, seed: str, guard: str | None = None, shrink: bool = True) -> Search:
-    """Plays `count` different schedules, with one guard taken out if it is named."""
+    """Plays `count` different schedules, or looks for the rule that breaks without a guard."""
     result = Search()
     rules: list[str] = []
 
@@ -47,6 +47,8 @@ def search(count: int, *, seed: str, guard: str | None = None, shrink: bool = Tr
             raise _Enough
         outcome = play(schedule)
         broken = [violation.rule for violation in outcome.violations]
+        if guard:
+            broken = [rule for rule in broken if rule == GUARDS[guard].rule]
         if not rules:
             result.played[schedule] = frozenset(outcome.covered)
             rules.extend(broken[:1])

@@ -106,6 +106,12 @@ class Observer:
     def __init__(self, world: World, ecs: Ecs) -> None:
         self._world, self._line = world, Line(world, "the observer")
         ecs.on_stopped.append(self._hear)
+        world.server.on_state.append(self._note_repeat)
+
+    def _note_repeat(self, run: Run, author: str) -> None:
+        """Its client repeats a crash whose reply was lost, whatever the run's state is by then."""
+        if author == "the observer" and run.states[-2]["type"] in ("PAUSED", "SCHEDULED"):
+            self._world.mishap(run, "a stray crash")
 
     def _hear(self, task: Task) -> None:
         for delay in delivery_delays(task, TIMINGS.observer_delay_seconds + task.fate.observer_delay):
