@@ -1,0 +1,122 @@
+"""A small search, as `make simulate` does at length."""
+
+import json
+
+import pytest
+
+from simulation.guards import GUARDS, without
+from simulation.play import play
+from simulation.replay import disagreements
+from simulation.schedule import Schedule
+from simulation.search import search
+
+
+@pytest.fixture(scope="module")
+def searched():
+    return search(300, seed="tests")
+
+
+def test_no_schedule_breaks_the_promise(searched):
+    assert searched.failure is None, f"python -m simulation play '{searched.failure.as_json()}'"
+    assert len(searched.played) == 300
+
+
+def test_schedules_reach_the_hard_cases(searched):
+    assert set().union(*searched.played.values()) >= {
+        "a claim refused",
+        "a child",
+        "a lapsed lease",
+        "a late or repeated action",
+        "a person's cancel",
+        "a person's resume",
+        "a person's retry",
+        "a stray crash",
+        "a task not yet visible",
+        "controller-doubled",
+        "prefect-away",
+        "state HeldByStandby",
+        "state TaskStopped",
+        "the controller dies",
+        "the controller stalls",
+    }
+
+
+def test_schedule_plays_the_same_from_its_json(searched):
+    busiest = max(searched.played, key=lambda schedule: len(searched.played[schedule]))
+    assert play(Schedule.parse(busiest.as_json())).trace == play(busiest).trace
+
+
+def test_prefects_own_rules_agree_with_the_model_and_not_with_a_wrong_one(searched):
+    busiest = sorted(searched.played, key=lambda schedule: len(searched.played[schedule]))[-2:]
+    recordings = [play(schedule, record=True).exchanges for schedule in busiest]
+    good_day = play(Schedule.parse('{"runs": [{}]}'), record=True).exchanges
+    miscounted = [exchange.replace('"run_count": 1', '"run_count": 2') for exchange in good_day]
+    *answers, wrong = disagreements([*recordings, miscounted])
+    assert answers == [None, None]
+    assert "run_count the model has 2, Prefect 1" in wrong
+
+
+def test_search_finds_that_the_claim_is_missing():
+    failure = search(300, seed="tests", guard="claim", shrink=False).failure
+    assert failure
+    assert not play(failure).violations
+
+
+# What the search found without each guard, shrunk.
+FOUND = {
+    "claim": {
+        "runs": [{"is_limited": True, "submissions": ["reply-lost-then-refused"], "tasks": [{"start_seconds": 330}]}]
+    },
+    "one-winner": {"runs": [{"submissions": ["reply-lost"]}]},
+    "holder-stopped": {
+        "runs": [
+            {
+                "due": 330,
+                "submissions": ["refused"],
+                "tasks": [
+                    {
+                        "load_seconds": 320,
+                        "invisible_seconds": 300,
+                        "stop": {"phase": "running", "cause": "process-killed"},
+                    }
+                ],
+            }
+        ],
+        "windows": [{"trouble": "controller-dead", "seconds": 900}],
+        "automation_lags": [[700]],
+    },
+    "never-ran": {
+        "runs": [{"work_seconds": 150, "tasks": [{"stop": {"phase": "loading", "cause": "spot", "after": 100}}]}]
+    },
+    "key-on-grant": {
+        "runs": [
+            {
+                "due": 330,
+                "submissions": ["refused", "reply-lost-then-refused"],
+                "tasks": [{"start_seconds": 330}],
+                "acts": [{"action": "resume", "nth": 7, "after": 31}],
+                "stalls": [{"before": "read", "dies": True}, {"nth": 3, "seconds": 500}],
+            }
+        ],
+        "automation_lags": [[700]],
+    },
+    "clear-resuming": {"runs": [{"code": "raises", "submissions": ["refused"]}]},
+    "heed-cancellation": {
+        "runs": [{"submissions": ["refused"], "acts": [{"action": "cancel", "nth": 3, "after": 8}]}],
+        "windows": [{"trouble": "controller-dead", "seconds": 1500}],
+        "automation_lags": [[250, 130]],
+    },
+    "restore": {
+        "runs": [{"submissions": ["refused"], "tasks": [{}, {"stop": {"phase": "starting", "cause": "spot"}}]}],
+        "windows": [{"trouble": "controller-dead", "seconds": 1500}],
+        "automation_lags": [[700, 250]],
+    },
+}
+
+
+@pytest.mark.parametrize("guard", GUARDS)
+def test_guard_is_needed(guard):
+    schedule = Schedule.parse(json.dumps(FOUND[guard]))
+    assert not play(schedule).violations
+    with without(guard):
+        assert GUARDS[guard].rule in [violation.rule for violation in play(schedule).violations]
