@@ -20,6 +20,10 @@ class Actor(greenlet):
     is_killed = False
     is_background = False
 
+    def __bool__(self) -> bool:
+        """A plain greenlet is false until it has started, and so would pass for None."""
+        return True
+
 
 class Clock:
     def __init__(self, set_system_time: Callable[[float], None]) -> None:

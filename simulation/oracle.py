@@ -129,7 +129,7 @@ def _deserves(world: World, account: Account, executions: list[Execution]) -> bo
     name: str = account.run.state["name"]
     schedule = world.schedule
     mishaps = [mishap.what for mishap in account.mishaps if mishap.at > account.grants[-1]]
-    by_others = [each for each, author in _steps(account) if author != CONTROLLER]
+    by_others = [each for each, author in _steps(account) if not author.startswith(CONTROLLER)]
     if account.run.parent_task_run_id and any(each["type"] in FINAL for each in by_others):
         # Its parent may have seen it end, and gone on.
         world.covered["allowed: a child that looked ended was not retried"] += 1

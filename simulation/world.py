@@ -10,6 +10,7 @@ from simulation.prefect_model.server import Server
 from simulation.schedule import RunPlan, Schedule, Trouble
 
 INSTALLATION, POOL, CONTROLLER = "simulated", "flows", "the controller"
+LATE_CONTROLLER = "the controller, minutes late"
 OUTAGE_SECONDS = 3600
 """The pool's deadline for an outage, short enough for some outages to outlast it."""
 

@@ -17,17 +17,20 @@ from simulation.ledger import Account
 from simulation.network import Line, is_write
 from simulation.prefect_model.records import Json
 from simulation.prefect_model.server import Reply
-from simulation.world import CONTROLLER, INSTALLATION, World
+from simulation.world import CONTROLLER, INSTALLATION, LATE_CONTROLLER, World
 
 _TIMEOUT_SECONDS, _SWEEP_SECONDS = 900, 60
 # While nothing changes, sweeps are left out to save time.
 _MOST_SKIPPED = 3
+# Nothing can call back a request that is on its way for this long, while the run moves on.
+_LATE_SECONDS = 120
 
 
 class Controller:
     def __init__(self, world: World, ecs: Ecs, table: aws.Table, people: People) -> None:
         self._world, self._clock, self._people = world, world.clock, people
         self._aws, self._line = aws.clients(world, ecs, table), Line(world, CONTROLLER)
+        self._slow_line = Line(world, LATE_CONTROLLER)
         self._calls: Counter[tuple[str, str]] = Counter()
         self._quiet_sweeps: Counter[int] = Counter()
         table.pause = lambda: world.clock.sleep(0.005)
@@ -40,11 +43,12 @@ class Controller:
         return self._quiet_sweeps[len(self._world.trace)]
 
     def send(self, method: str, path: str, body: Any) -> Reply:
+        sent = self._clock.now
         for account in self._world.accounts.values():
             if account.run.id in path:
                 self._hinder(account, "write" if is_write(method, path) else "read")
                 break
-        return self._line.call(method, path, body)
+        return (self._slow_line if self._clock.now - sent > _LATE_SECONDS else self._line).call(method, path, body)
 
     def _hinder(self, account: Account, kind: str) -> None:
         nth = self._calls[account.run.id, kind]
