@@ -120,3 +120,15 @@ def test_guard_is_needed(guard):
     assert not play(schedule).violations
     with without(guard):
         assert GUARDS[guard].rule in [violation.rule for violation in play(schedule).violations]
+
+
+def test_cancellation_stands_when_the_controller_overwrites_it_and_dies():
+    run = {
+        "submissions": ["reply-lost-then-refused"],
+        "tasks": [{"load_seconds": 100}],
+        "acts": [{"action": "cancel", "cue": "write", "nth": 2}],
+        "stalls": [{"nth": 3, "dies": True}],
+    }
+    outcome = play(Schedule.parse(json.dumps({"runs": [run], "automation_lags": [[700, 130], [250]]})))
+    assert "the controller dies" in outcome.covered
+    assert not outcome.violations

@@ -50,7 +50,7 @@ def set_capacity(workspace: Workspace, desired: DesiredPool, capacity: int, *, a
 
 
 def remove(workspace: Workspace, desired: DesiredPool) -> str:
-    workspace.store.forget_progress(desired.name)
+    workspace.store.forget_sweeps(desired.name)
     if (pool := _read_ours(workspace, desired.name)) is None:
         return "already gone"
     if desired.adopt and (before := workspace.recall("before_adoption")):

@@ -55,6 +55,7 @@ class Recovery:
                 with suppress(_RunChangedError):
                     if found := observe(self._pool, run, tasks):
                         self._act(*found)
+                        self._pool.store.forget_unchecked(self._pool.name, str(run.id))
                         return
                 run = self._client.read_flow_run(run.id)
 
@@ -143,6 +144,7 @@ class Recovery:
         mark = (after or str(seen.history.grant[-1].id))[:SHARED_ID_LENGTH] + str(uuid.uuid4())[SHARED_ID_LENGTH:]
         details = {**state.get("state_details", {}), "flow_run_id": str(seen.run.id), "transition_id": mark}
         body = {"state": state | {"state_details": details}, "force": force}
+        self._pool.store.note_unchecked(self._pool.name, str(seen.run.id))
         reply = self._client.request("POST", "/flow_runs/{id}/set_state", path_params={"id": seen.run.id}, json=body)
         status = reply.json()["status"]
         print(json.dumps({"run": str(seen.run.id), "state": state["name"], "status": status, "why": state["message"]}))

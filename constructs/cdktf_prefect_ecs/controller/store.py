@@ -67,8 +67,7 @@ class Store:
         self._db.delete_item(TableName=self._table, Key=_key(key))
 
     def record_keys(self) -> list[str]:
-        pages = self._db.get_paginator("scan").paginate(TableName=self._table)
-        return sorted(item["key"]["S"] for page in pages for item in page["Items"] if "record" in item)
+        return sorted(item["key"]["S"] for item in self._scan() if "record" in item)
 
     def count_unfinished(self, key: str, change: int) -> None:
         """Add to a key's count. Adding 0 makes sure that the item, which every plan reads, exists."""
@@ -97,7 +96,8 @@ class Store:
                 break
             except taken:
                 if not wait or time.time() > until - 60:
-                    raise LockedError(f"Another deploy is still changing {key}. Try again in a few minutes.") from None
+                    message = f"Another deploy or sweep is still changing {key}. Try again in a few minutes."
+                    raise LockedError(message) from None
                 time.sleep(0.5)
         try:
             yield
@@ -143,8 +143,25 @@ class Store:
         item = {**_key(f"progress/{pool}"), "progress": {"S": json.dumps(asdict(progress))}}
         self._db.put_item(TableName=self._table, Item=item)
 
-    def forget_progress(self, pool: str) -> None:
+    def forget_sweeps(self, pool: str) -> None:
         self.forget(f"progress/{pool}")
+        for run_id in self.unchecked_runs(pool):
+            self.forget_unchecked(pool, run_id)
+
+    def note_unchecked(self, pool: str, run_id: str) -> None:
+        """We are about to write this run's state, and may die before we see what the write replaced."""
+        self._db.put_item(TableName=self._table, Item=_key(f"unchecked/{pool}/{run_id}"))
+
+    def unchecked_runs(self, pool: str) -> set[str]:
+        prefix, keys = f"unchecked/{pool}/", (item["key"]["S"] for item in self._scan())
+        return {key.removeprefix(prefix) for key in keys if key.startswith(prefix)}
+
+    def forget_unchecked(self, pool: str, run_id: str) -> None:
+        self.forget(f"unchecked/{pool}/{run_id}")
+
+    def _scan(self) -> Iterator[dict[str, Any]]:
+        for page in self._db.get_paginator("scan").paginate(TableName=self._table):
+            yield from page["Items"]
 
     def _get(self, key: str) -> dict[str, Any]:
         return self._db.get_item(TableName=self._table, Key=_key(key), ConsistentRead=True).get("Item", {})

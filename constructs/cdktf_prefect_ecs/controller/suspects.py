@@ -1,7 +1,7 @@
 """Finds the runs that need a closer look, with a number of calls that does not grow with the backlog."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import Any
 from uuid import UUID
@@ -49,22 +49,39 @@ def from_sweep(pool: WatchedPool, swept_at: datetime) -> list[Suspect]:
             "next_scheduled_start_time": {"before_": now()},
         }
     )
-    runs = {run.id: run for run in (*paused, *ended, *scheduled_again, *pool.active_runs)}
-    return _suspects(pool, runs.values(), pool.tasks, swept_at=swept_at)
+    unchecked = _unchecked(pool)
+    runs = {run.id: run for run in (*paused, *ended, *scheduled_again, *pool.active_runs, *unchecked)}
+    return _suspects(pool, runs.values(), pool.tasks, swept_at=swept_at, unchecked={run.id for run in unchecked})
 
 
-def _suspects(pool: WatchedPool, runs: Iterable[FlowRun], known: Iterable[Task], swept_at: datetime) -> list[Suspect]:
+def _unchecked(pool: WatchedPool) -> list[FlowRun]:
+    """A write of ours may have replaced a person's, with a state that looks well."""
+    ids = pool.store.unchecked_runs(pool.name)
+    runs = _read_by_id(pool, ids)
+    for deleted in ids - {str(run.id) for run in runs}:
+        pool.store.forget_unchecked(pool.name, deleted)
+    return runs
+
+
+def _suspects(
+    pool: WatchedPool,
+    runs: Iterable[FlowRun],
+    known: Iterable[Task],
+    *,
+    swept_at: datetime,
+    unchecked: Container[UUID] = (),
+) -> list[Suspect]:
     prefix = f"{pool.watch.cluster_arn}::"
     # In an adopted pool, another worker may run tasks on another cluster.
-    ours = [
-        run for run in runs if (run.infrastructure_pid or prefix).startswith(prefix) and _is_open(pool, run, swept_at)
-    ]
+    on_our_cluster = (run for run in runs if (run.infrastructure_pid or prefix).startswith(prefix))
+    ours = [run for run in on_our_cluster if run.id in unchecked or _is_open(pool, run, swept_at)]
     tasks = _with_described(pool, known, filter(None, map(last_submitted, ours))).values()
     pool.stopped_tasks += [task for task in tasks if task.is_stopped]
     by_run = defaultdict(list)
     for task in tasks:
         by_run[task.run_id].append(task)
-    return [(run, by_run[str(run.id)]) for run in ours if not _is_well(pool, run, by_run[str(run.id)])]
+    found = ((run, by_run[str(run.id)]) for run in ours)
+    return [(run, its_tasks) for run, its_tasks in found if run.id in unchecked or not _is_well(pool, run, its_tasks)]
 
 
 def _is_open(pool: WatchedPool, run: FlowRun, swept_at: datetime) -> bool:
