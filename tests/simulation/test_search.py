@@ -132,3 +132,15 @@ def test_cancellation_stands_when_the_controller_overwrites_it_and_dies():
     outcome = play(Schedule.parse(json.dumps({"runs": [run], "automation_lags": [[700, 130], [250]]})))
     assert "the controller dies" in outcome.covered
     assert not outcome.violations
+
+
+def test_resume_of_the_standbys_hold_is_not_the_flows_beginning():
+    run = {
+        "submissions": ["reply-lost-then-refused"],
+        "tasks": [{"load_seconds": 100, "stop": {"phase": "starting", "cause": "spot", "after": 100}}],
+        "acts": [{"action": "resume", "nth": 3, "after": 1}],
+    }
+    away = {"windows": [{"trouble": "controller-dead", "seconds": 900}], "automation_lags": [[1], [1], [1]]}
+    outcome = play(Schedule.parse(json.dumps({"runs": [{"submissions": ["refused"]}, run], **away})))
+    assert any("run 1 is Running, by a person" in text for _, text in outcome.trace)
+    assert not outcome.violations

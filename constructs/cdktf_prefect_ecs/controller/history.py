@@ -75,7 +75,7 @@ class History:
         """Without the controller's writes that landed on a state that it had not seen."""
         self.state = run.state or self.grant[-1]
         self.ran_unclaimed = claim.has_run(kept)
-        self.times_running = sum(state.is_running() for state in states)
+        self._states = sorted(states, key=lambda state: state.timestamp)
         steps = enumerate(pairwise(self.grant), start=1)
         taken = [index for index, (before, after) in steps if after.is_pending() and not before.is_pending()]
         self.attempt = self.grant[max(taken, default=0) :]
@@ -84,6 +84,15 @@ class History:
     def shows(self, state: State[Any]) -> bool:
         """Whether the run is in that state, or in a copy of it."""
         return (self.state.type, self.state.name) == (state.type, state.name)
+
+    def ran_since(self, runs_before: int) -> bool:
+        """Whether a flow's process has set Running, since the run had that many Running states."""
+        running = [(before, state) for before, state in pairwise([None, *self._states]) if state and state.is_running()]
+        # Resuming a plain pause sets Running too, without the transition id that Prefect's client always sends.
+        return any(
+            state.state_details.transition_id or not (before and is_hold(before))
+            for before, state in running[runs_before:]
+        )
 
     @property
     def is_stale(self) -> bool:

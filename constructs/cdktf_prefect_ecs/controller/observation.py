@@ -54,7 +54,7 @@ class Observation:
     @property
     def flow_has_begun(self) -> bool:
         if self.claim and self.is_claimed:
-            return self.history.times_running > self.claim.runs_before
+            return self.history.ran_since(self.claim.runs_before)
         # A run can also begin on someone's machine, or in a task from before the pool had the claim.
         since_hold = takewhile(lambda state: not is_controllers_hold(state), reversed(self.history.grant))
         in_such_a_task = any(
