@@ -78,7 +78,10 @@ class World:
 
     def _create_task_run(self, parent: Run) -> str:
         key = str(len(self.server.runs))
-        return self.set_up("/task_runs/", {"flow_run_id": parent.id, "task_key": "child", "dynamic_key": key})
+        id = self.set_up("/task_runs/", {"flow_run_id": parent.id, "task_key": "child", "dynamic_key": key})
+        # The child's state is copied to it, and Prefect allows a task run only one state at a time.
+        self.clock.sleep(0.01)
+        return id
 
     def _note_state(self, run: Run, author: str) -> None:
         if account := self.accounts.get(run.id):

@@ -48,11 +48,12 @@ def test_schedule_plays_the_same_from_its_json(searched):
 
 def test_prefects_own_rules_agree_with_the_model_and_not_with_a_wrong_one(searched):
     busiest = sorted(searched.played, key=lambda schedule: len(searched.played[schedule]))[-2:]
-    recordings = [play(schedule, record=True).exchanges for schedule in busiest]
+    family = Schedule.parse('{"runs": [{"code": "subflow"}, {"is_child": true}]}')
+    recordings = [play(schedule, record=True).exchanges for schedule in (*busiest, family)]
     good_day = play(Schedule.parse('{"runs": [{}]}'), record=True).exchanges
     miscounted = [exchange.replace('"run_count": 1', '"run_count": 2') for exchange in good_day]
     *answers, wrong = disagreements([*recordings, miscounted])
-    assert answers == [None, None]
+    assert answers == [None, None, None]
     assert "run_count the model has 2, Prefect 1" in wrong
 
 
@@ -144,3 +145,11 @@ def test_resume_of_the_standbys_hold_is_not_the_flows_beginning():
     outcome = play(Schedule.parse(json.dumps({"runs": [{"submissions": ["refused"]}, run], **away})))
     assert any("run 1 is Running, by a person" in text for _, text in outcome.trace)
     assert not outcome.violations
+
+
+def test_holder_that_is_turned_away_does_not_hide_the_refusal():
+    run = {"submissions": ["reply-lost-then-refused"], "tasks": [{"start_seconds": 100}]}
+    schedule = {"runs": [run], "windows": [{"trouble": "prefect-replies-lost", "seconds": 200}]}
+    story = "\n".join(text for _, text in play(Schedule.parse(json.dumps(schedule))).trace)
+    assert "task 1 may not start" in story
+    assert "It waits, and spends no retry. [capacity.fargate]" in story

@@ -23,7 +23,11 @@ def why_it_never_began(seen: Observation) -> tuple[Finding, Task | None] | None:
     refusal = next(filter(is_submission_crash, reversed(attempt)), None)
     if task := seen.holder or (None if refusal else _failed_task(seen)):
         finding = classify_task(task.described)
-        return classify_early_exit(seen.read_log(task)) if finding.cause.id in _UNEXPLAINED else finding, task
+        if finding.cause.id in _UNEXPLAINED:
+            finding = classify_early_exit(seen.read_log(task))
+        # A holder that lost its claim's reply asks again, and leaves if the worker has crashed the run meanwhile.
+        if not (refusal and finding.cause.id == "unknown"):
+            return finding, task
     if refusal:
         return classify_message(refusal.message or ""), None
     if state.is_pending() and not seen.is_claimed:
