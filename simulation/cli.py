@@ -29,7 +29,7 @@ def main() -> None:
 
 
 @main.command("search")
-@click.option("--schedules", default=10_000, show_default=True, help="How many different schedules to play.")
+@click.option("--schedules", default=10_000, show_default=True, help="The fewest different schedules to play.")
 @click.option("--seed", default=0, show_default=True, help="Another seed draws other schedules.")
 @click.option("--replays", default=40, show_default=True, help="How many to replay against Prefect's own rules.")
 @click.option("--processes", default=os.cpu_count(), show_default="one a core")
@@ -89,7 +89,8 @@ def _search(
     played: dict[Schedule, frozenset[str]] = {}
     failure, number = None, 0
     while len(played) < count and failure is None:
-        sizes = [min(_BATCH, left) for left in range(count - len(played), 0, -_BATCH)]
+        # Whole batches, because Hypothesis begins each with the same few simplest schedules.
+        sizes = [min(_BATCH, count) for _ in range(len(played), count, _BATCH)]
         batches = [
             workers.submit(search, size, seed=f"{seed}/{number + at}", guard=guard) for at, size in enumerate(sizes)
         ]
