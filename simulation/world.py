@@ -35,7 +35,9 @@ class World:
         return str(self.server.answer("set-up", "POST", path, body)[1]["id"])
 
     def create_run(self, plan: RunPlan, name: str, parent: Run | None = None) -> Run:
-        due = state("SCHEDULED", scheduled_time=self.clock.stamp(0 if parent else plan.due))
+        # Prefect's database sorts runs that are due together in any order, so no two are.
+        delay = 0 if parent else plan.due + 0.001 * len(self.accounts)
+        due = state("SCHEDULED", scheduled_time=self.clock.stamp(delay))
         body = {"name": name, "state": due, "parent_task_run_id": parent and self._create_task_run(parent)}
         run = self.server.runs[self.set_up(f"/deployments/{self._deployment(plan.is_limited)}/create_flow_run", body)]
         self.accounts[run.id] = Account(plan=plan, run=run, grants=[self.clock.now], authors=["set-up"])
