@@ -111,7 +111,9 @@ def _observer_queue(arena: Arena, name: str) -> Iterator[None]:
     sqs, events = arena.sandbox.aws("sqs"), arena.sandbox.aws("events")
     url = sqs.create_queue(QueueName=name)["QueueUrl"]
     queue = sqs.get_queue_attributes(QueueUrl=url, AttributeNames=["QueueArn"])["Attributes"]["QueueArn"]
-    rule = events.put_rule(Name=name, EventPattern=json.dumps({"detail-type": ["ECS Task State Change"]}))["RuleArn"]
+    # An observer crashes the run of any task that it hears of, and other drills share the cluster.
+    own_tasks = {"detail-type": ["ECS Task State Change"], "detail": {"group": [{"prefix": f"family:prefect_{name}_"}]}}
+    rule = events.put_rule(Name=name, EventPattern=json.dumps(own_tasks))["RuleArn"]
     grant = {"Effect": "Allow", "Principal": {"Service": "events.amazonaws.com"}, "Action": "sqs:SendMessage"}
     policy = {"Statement": [{**grant, "Resource": queue, "Condition": {"ArnEquals": {"aws:SourceArn": rule}}}]}
     sqs.set_queue_attributes(QueueUrl=url, Attributes={"Policy": json.dumps(policy)})

@@ -65,10 +65,11 @@ def without_patience(arena, pool):
     definition = ecs.describe_task_definition(taskDefinition=patient)["taskDefinition"]
     (container,) = definition["containerDefinitions"]
     container["environment"] = [each for each in container["environment"] if not each["name"].startswith(PATIENCE)]
-    kept = ("family", "containerDefinitions", "cpu", "memory", "networkMode", "executionRoleArn", "taskRoleArn")
+    kept = ["family", "containerDefinitions", "cpu", "memory", "networkMode", "requiresCompatibilities"]
+    kept += ["executionRoleArn", "taskRoleArn"]
     impatient = ecs.register_task_definition(**{key: definition[key] for key in kept})
-    roll_out(impatient["taskDefinition"]["taskDefinitionArn"])
     try:
+        roll_out(impatient["taskDefinition"]["taskDefinitionArn"])
         yield
     finally:
         roll_out(patient)

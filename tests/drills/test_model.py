@@ -7,7 +7,7 @@ from prefect.states import Cancelling
 
 from sandbox.drills.drill import open_trial
 from sandbox.drills.plan import EC2, FARGATE, NAME
-from sandbox.drills.setups import OURS
+from sandbox.drills.setups import EXPERT, OURS
 from sandbox.processes import wait_for
 
 pytestmark = pytest.mark.heavy
@@ -82,3 +82,14 @@ def test_dead_host_leaves_its_task_running_and_fails_its_status_check(arena):
         (host,) = hosts["containerInstances"]
         found = arena.sandbox.aws("ec2").describe_instance_status(InstanceIds=[host["ec2InstanceId"]])
         assert (host["agentConnected"], found["InstanceStatuses"][0]["InstanceStatus"]["Status"]) == (False, "impaired")
+
+
+def test_rivals_observer_hears_of_its_own_tasks_and_no_others(arena):
+    with open_trial(arena, EXPERT, FARGATE) as rival, open_trial(arena, OURS, FARGATE) as trial:
+        (ours,) = trial.submit((trial.deployment(1), 1))
+        trial.interrupt_before_start(1)
+        (theirs,) = rival.submit((rival.deployment(1), 1))
+        rival.interrupt_before_start(1)
+        wait_for("the rival's run to crash", lambda: "Crashed" in state_names(rival, theirs))
+        wait_for("our run to complete", lambda: trial.count("COMPLETED"))
+        assert "Crashed" not in state_names(trial, ours)
