@@ -39,13 +39,15 @@ EXPECTED = {
 REPLACEABLE = {"aws_ecs_task_definition", "aws_lambda_layer_version", "terraform_data"}
 # The items that a person's commands, and an invocation that Lambda killed, leave in the table.
 LEAVE_ITEMS = f"""
-import os, time, boto3
+import os, sys, time, boto3
 from cdktf_prefect_ecs.controller.store import RemovalOverride, Store
 store = Store(boto3.client("dynamodb", region_name=os.environ["AWS_REGION"]), {NAME!r})
-store.suspend(seconds=0)
-store.allow_removal(RemovalOverride(without_prefect=True), seconds=0)
-with store.lock("limit/tag:warehouse", until=time.time()):
-    os._exit(0)
+seconds = int(sys.argv[1])
+store.suspend(seconds=seconds)
+store.allow_removal(RemovalOverride(without_prefect=True), seconds=seconds)
+if seconds:
+    with store.lock("limit/tag:warehouse", until=time.time() + 10):
+        os._exit(0)
 """
 
 
@@ -68,8 +70,10 @@ def upgrade(release, tmp_path_factory):
         with using(project, release):
             project.deploy().require_success()
             scene.leave_runs()
-            subprocess.run([sys.executable, "-c", LEAVE_ITEMS], env=project.environment, check=True)
-        write_records(sandbox.folder / "records", sandbox, project, client, scene.ids)
+            # DynamoDB may delete an item as soon as it expires, so they lapse only after they are recorded.
+            subprocess.run([sys.executable, "-c", LEAVE_ITEMS, "600"], env=project.environment, check=True)
+            write_records(sandbox.folder / "records", sandbox, project, client, scene.ids)
+            subprocess.run([sys.executable, "-c", LEAVE_ITEMS, "0"], env=project.environment, check=True)
         before, objects = scene.states(), scene.prefect_objects()
         project.environment["RETRY_DELAY"] = "18"
         changes = project.plan()
