@@ -1,6 +1,7 @@
 """Install conda-forge packages into a folder: `install_conda.py PREFIX SPEC...`."""
 
 import asyncio
+import os
 import sys
 from pathlib import Path
 
@@ -17,3 +18,5 @@ async def install_into(prefix: Path, specs: list[str]) -> None:
 
 if __name__ == "__main__":
     asyncio.run(install_into(Path(sys.argv[1]).resolve(), sys.argv[2:]))
+    # rattler's threads can still call into Python while it shuts down, which ends in a segmentation fault.
+    os._exit(0)
