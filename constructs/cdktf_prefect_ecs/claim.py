@@ -15,11 +15,13 @@ import random
 import signal
 import ssl
 import sys
+import tempfile
 import time
 import urllib.error
 import urllib.request
 import uuid
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, MutableMapping, Sequence
+from pathlib import Path
 from typing import Any
 
 State = Mapping[str, Any]
@@ -202,6 +204,21 @@ def _tls_context(environment: Mapping[str, str]) -> ssl.SSLContext:
     return context
 
 
+def trust_the_server(environment: MutableMapping[str, str]) -> None:
+    """Prefect reads its roots from one file, so that gets the server's authority after those that it would have read."""
+    if not (authority := environment.get("PREFECT_ECS_API_CERTIFICATE")):
+        return
+    files = [environment.get("PREFECT_API_SSL_CERT_FILE"), ssl.get_default_verify_paths().cafile]
+    with contextlib.suppress(ImportError):
+        import certifi
+
+        files.append(certifi.where())
+    roots = [Path(file).read_bytes() for file in files if file]
+    with tempfile.NamedTemporaryFile(suffix=".pem", delete=False) as bundle:
+        bundle.write(b"\n".join([*roots, base64.b64decode(authority)]))
+    environment["PREFECT_API_SSL_CERT_FILE"] = bundle.name
+
+
 def _send(opener: urllib.request.OpenerDirector, request: urllib.request.Request) -> tuple[int, str]:
     try:
         try:
@@ -231,6 +248,7 @@ def _say(text: str) -> None:
 def main() -> None:
     # A container's first process ignores a signal that has no handler. Any code but 0 has the observer crash the run.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    trust_the_server(os.environ)
     # ECS can restart a container within its task, so the task's ARN does not name this process.
     api, nonce, pause = Api(os.environ), uuid.uuid4().hex, 1.0
     while True:

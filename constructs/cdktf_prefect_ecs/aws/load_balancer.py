@@ -30,13 +30,13 @@ class LoadBalancer(Component):
     ) -> None:
         super().__init__(scope, id)
         self.port = 443 if domain else PORT
-        self._group_id = closed_group(self, name=f"{name}-balancer", network=network)["id"]
+        self.group_id = closed_group(self, name=f"{name}-balancer", network=network)["id"]
         # Tasks reach a public balancer through their NAT.
         own = [f"{address}/32" for address in network.egress_addresses] if public else [network.cidr]
         clients = {f"vpc-{index}": cidr for index, cidr in enumerate(own)}
         clients |= {cidr.replace(".", "-").replace("/", "-"): cidr for cidr in allowed_cidrs if cidr not in own}
         for label, cidr in clients.items():
-            self._rule(f"from-{label}", "ingress", self._group_id, self.port, cidr_ipv4=cidr)
+            self._rule(f"from-{label}", "ingress", self.group_id, self.port, cidr_ipv4=cidr)
         self.resource = Resource(
             self,
             "balancer",
@@ -47,7 +47,7 @@ class LoadBalancer(Component):
                 "internal": not public,
                 # A task in a zone where the balancer is not gets no requests, and is never healthy.
                 "subnets": network._subnet_in_each_zone(public=public),
-                "security_groups": [self._group_id],
+                "security_groups": [self.group_id],
                 "idle_timeout": IDLE_SECONDS,
                 "drop_invalid_header_fields": True,
             },
@@ -69,8 +69,8 @@ class LoadBalancer(Component):
 
     def connect_to(self, tasks: SecurityGroup) -> None:
         """Requests and health checks need both rules."""
-        self._rule("to-tasks", "egress", self._group_id, PORT, referenced_security_group_id=tasks.id)
-        self._rule("into-tasks", "ingress", tasks.id, PORT, referenced_security_group_id=self._group_id)
+        self._rule("to-tasks", "egress", self.group_id, PORT, referenced_security_group_id=tasks.id)
+        self._rule("into-tasks", "ingress", tasks.id, PORT, referenced_security_group_id=self.group_id)
 
     def _rule(self, id: str, direction: str, group_id: str, port: int, **other_end: str) -> None:
         arguments = {"security_group_id": group_id, "description": id, **tcp_port(port), **other_end}

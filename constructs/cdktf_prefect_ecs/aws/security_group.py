@@ -13,6 +13,9 @@ from cdktf_prefect_ecs.sizing.numbers import require_whole_number
 from cdktf_prefect_ecs.spec.text import is_unresolved, require_form
 from cdktf_prefect_ecs.terraform.component import Component
 from cdktf_prefect_ecs.terraform.resource import Dependency, Resource
+from cdktf_prefect_ecs.terraform.values import replaced
+
+_PRIVATE_RANGES = ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10")
 
 
 @checked
@@ -95,6 +98,28 @@ class SecurityGroup(Component):
         Resource(
             self, f"into-{name}-{port}", "aws_vpc_security_group_ingress_rule", {**far_end, "description": self._name}
         )
+
+    def _allow_privately(self, port: int) -> None:
+        """A private server may be behind a peering or a transit gateway, outside the VPC's own range."""
+        if (port, {"cidr_ipv4": ANYWHERE}) in self._open:
+            return
+        for block in _PRIVATE_RANGES:
+            self.allow_outbound(port, block)
+        # A VPC may have a public range. It may also have exactly one of the above, and EC2 refuses a rule twice.
+        if is_unresolved(own := self._network.cidr):
+            self._allow("vpc", port, cidr_ipv4=replaced(own, "192.168.0.0/16", "192.168.0.0/17"))
+        elif not any(IPv4Network(own).subnet_of(IPv4Network(block)) for block in _PRIVATE_RANGES):
+            self.allow_outbound(port, own)
+
+    def _allow_to_balancer(self, group_id: str) -> None:
+        """The balancer's own group decides the ports, so a change of listener cuts off no running flow."""
+        if "to-prefect" not in self._rules:
+            self._rules.add("to-prefect")
+            ports = {**tcp_port(1), "to_port": 65_535}
+            arguments = {"security_group_id": self.id, "referenced_security_group_id": group_id, **ports}
+            Resource(
+                self, "to-prefect", "aws_vpc_security_group_egress_rule", {**arguments, "description": "to-prefect"}
+            )
 
     def _allow(self, label: str, port: int, **destination: str) -> None:
         id = f"to-{label}-{port}"

@@ -1,8 +1,11 @@
 """Connects to the Prefect API that an installation was deployed with."""
 
+import base64
+import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import certifi
 import httpx
 from prefect.client.orchestration import SyncPrefectClient
 
@@ -18,15 +21,23 @@ _TIMEOUT = httpx.Timeout(30, connect=5)
 def connect(connection: Connection, aws: Clients) -> Iterator[SyncPrefectClient]:
     """A client whose failures come out as messages for people. It handles CSRF and retries 429 and 503 itself."""
     secret = _read_secret(connection, aws)
+    trust = {"verify": trusting(connection.certificate)} if connection.certificate else {}
     client = SyncPrefectClient(
         connection.url,
         api_key=secret if connection.setting == "PREFECT_API_KEY" else None,
         auth_string=secret if connection.setting == "PREFECT_API_AUTH_STRING" else None,
-        httpx_settings={"timeout": _TIMEOUT},
+        httpx_settings={"timeout": _TIMEOUT, **trust},
     )
     with translated(_advice(connection)), client:
         _probe(client, connection)
         yield client
+
+
+def trusting(certificate: str) -> ssl.SSLContext:
+    """The public roots, and those of a `Connection`."""
+    context = ssl.create_default_context(cafile=certifi.where())
+    context.load_verify_locations(cadata=base64.b64decode(certificate).decode())
+    return context
 
 
 def _probe(client: SyncPrefectClient, connection: Connection) -> None:

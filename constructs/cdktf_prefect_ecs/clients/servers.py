@@ -26,9 +26,9 @@ def _read(ecs: "ECSClient", name: str) -> ServerFacts | None:
     definition = ecs.describe_task_definition(taskDefinition=name + TUNNEL_SUFFIX)["taskDefinition"]
     if (label := definition["containerDefinitions"][0].get("dockerLabels", {}).get(FACTS_LABEL)) is None:
         return None
-    # A newer release may have stored more.
+    # A newer release may have stored more, and an older one less.
     stored = json.loads(label)
-    return ServerFacts(**{field.name: stored[field.name] for field in fields(ServerFacts)})
+    return ServerFacts(**{field.name: stored[field.name] for field in fields(ServerFacts) if field.name in stored})
 
 
 def _has_cluster(ecs: "ECSClient", name: str) -> bool:

@@ -2,6 +2,7 @@
 
 FLOW_RUN_TAG = "prefect.io/flow-run-id"
 CLAIM_VARIABLE = "PREFECT_ECS_CLAIM"
+CERTIFICATE_VARIABLE = "PREFECT_ECS_API_CERTIFICATE"
 DOTTED_VARIABLE = r"^(env|labels)\."
 """A job variable such as `env.STAGE`, which Prefect takes as one key of a dict."""
 

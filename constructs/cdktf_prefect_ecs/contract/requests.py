@@ -24,6 +24,8 @@ class Connection:
     secret_arn: str | None = None
     secret_version_id: str | None = None
     how_to_replace_secret: str = ""
+    certificate: str | None = None
+    """The base64 of the PEM of an authority to trust beside the public ones."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -37,6 +37,8 @@ class ServerFacts:
     """The names of its ECS services."""
     subnet_ids: Sequence[str]
     tunnel_group_id: str
+    certificate: str | None = None
+    """The base64 of the PEM of its own authority, if it has no domain."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,7 +1,7 @@
 """The Lambda that owns an installation's Prefect objects, and Terraform's calls to it."""
 
 from collections.abc import Iterable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from constructs import Construct
 
@@ -32,14 +32,16 @@ from cdktf_prefect_ecs.errors import ConfigurationError
 from cdktf_prefect_ecs.orchestration.declarations import Declaration
 from cdktf_prefect_ecs.orchestration.functions import LONGEST_SECONDS, create_function, create_layer
 from cdktf_prefect_ecs.orchestration.notifications import PrefectNotification
+from cdktf_prefect_ecs.orchestration.server.reach import open_way_to
 from cdktf_prefect_ecs.spec.names import require_unique
-from cdktf_prefect_ecs.spec.prefect_api import PrefectApi
+from cdktf_prefect_ecs.spec.prefect_api import PLAIN_HTTP, SAFE_IN_PUBLIC, PrefectApi
 from cdktf_prefect_ecs.spec.secret import Secret
+from cdktf_prefect_ecs.spec.text import is_unresolved
 from cdktf_prefect_ecs.spec.timings import Timings
 from cdktf_prefect_ecs.spec.waivers import Waiver
 from cdktf_prefect_ecs.terraform.component import Component
 from cdktf_prefect_ecs.terraform.resource import DataSource, Dependency, Resource
-from cdktf_prefect_ecs.terraform.values import json_document
+from cdktf_prefect_ecs.terraform.values import as_base64, check, json_document
 
 _WEBHOOK = SecretFormat(
     expected="the URL of a Slack incoming webhook, starting with https://", pattern=r"^https://\S+$"
@@ -131,8 +133,11 @@ class Controller(Component):
 
         self.connection = self._describe_connection()
         # Everything that uses the address or the secret comes after this, so a wrong one reaches nothing.
-        check = ConnectionCheck(revision=f"{self.table['arn']} {prefect.secret.version if prefect.secret else 0}")
-        self.connection_check = self.call_once(self, "connection", Request(subject=check, connection=self.connection))
+        probe = ConnectionCheck(revision=f"{self.table['arn']} {prefect.secret.version if prefect.secret else 0}")
+        self.connection_check = self.call_once(self, "connection", Request(subject=probe, connection=self.connection))
+        if is_unresolved(prefect.url) and not prefect.private:
+            is_safe = check(f'can(regex("{SAFE_IN_PUBLIC}", "{prefect.url}"))', PLAIN_HTTP)
+            self.connection_check.add_override("lifecycle.precondition", [is_safe])
         self._unfinished = self._read_unfinished_calls()
         settings = [
             *settings_at("prefect", prefect),
@@ -170,8 +175,7 @@ class Controller(Component):
 
     def allow_to_prefect(self, group: SecurityGroup) -> None:
         """Open Prefect's port in a security group."""
-        # A private server may be behind a peering or a transit gateway, outside the VPC's own range.
-        group.allow_outbound(self.prefect.port)
+        open_way_to(self.prefect, group)
 
     @property
     def container_secrets(self) -> dict[str, str]:
@@ -204,11 +208,14 @@ class Controller(Component):
         ]
 
     def _describe_connection(self) -> Connection:
+        api = self.prefect
+        connection = Connection(
+            url=api.url, private=api.private, certificate=api.certificate and as_base64(api.certificate)
+        )
         if self.secret is None:
-            return Connection(url=self.prefect.url, private=self.prefect.private)
-        return Connection(
-            url=self.prefect.url,
-            private=self.prefect.private,
+            return connection
+        return replace(
+            connection,
             setting=self.prefect.secret_setting,
             secret_arn=self.secret.arn,
             secret_version_id=self.secret.version_id,

@@ -7,6 +7,7 @@ from cdktf_prefect_ecs.aws.role import Role
 from cdktf_prefect_ecs.aws.security_group import SecurityGroup
 from cdktf_prefect_ecs.aws.task_cluster import TaskCluster
 from cdktf_prefect_ecs.aws.task_network import TaskNetwork
+from cdktf_prefect_ecs.contract.job_template import CERTIFICATE_VARIABLE
 from cdktf_prefect_ecs.sizing.tasks import TaskSize
 from cdktf_prefect_ecs.terraform.component import Component
 from cdktf_prefect_ecs.terraform.resource import Dependency, Resource
@@ -21,6 +22,21 @@ HARDENED: Mapping[str, Any] = {
     "versionConsistency": "disabled",
 }
 """Part of a container's definition."""
+
+
+def trust(container: dict[str, Any], certificate: str | None) -> None:
+    """Have a container trust Prefect's authority beside its own roots."""
+    if certificate:
+        # Not PREFECT_API_SSL_CERT_FILE: a worker copies its Prefect settings into every flow run.
+        roots = 'cat $SSL_CERT_FILE "$(python -m certifi)"'
+        write_file(container, "SSL_CERT_FILE", f'{roots} && echo "${CERTIFICATE_VARIABLE}" | base64 -d')
+        container["environment"].append({"name": CERTIFICATE_VARIABLE, "value": certificate})
+
+
+def write_file(container: dict[str, Any], variable: str, script: str) -> None:
+    """Before the command, save what a script prints and put the path in a variable. Fargate cannot mount a file."""
+    save = f'file=$(mktemp) && ({script}) >"$file" && export {variable}="$file" && exec "$@"'
+    container["command"] = ["sh", "-c", save, "sh", *container["command"]]
 
 
 def create_task_definition(

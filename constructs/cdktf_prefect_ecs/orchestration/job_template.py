@@ -7,7 +7,7 @@ from importlib.resources import files
 from typing import Any
 
 from cdktf_prefect_ecs.claim import SIGTERM_BEHAVIOR
-from cdktf_prefect_ecs.contract.job_template import CLAIM_VARIABLE
+from cdktf_prefect_ecs.contract.job_template import CERTIFICATE_VARIABLE, CLAIM_VARIABLE
 from cdktf_prefect_ecs.contract.names import CONTAINER_NAME, RESULT_BLOCK_TYPE, pool_task_marker
 from cdktf_prefect_ecs.orchestration.job_variables import allow_lists, known_names, variables_schema
 from cdktf_prefect_ecs.spec.capacity import facts_of
@@ -42,6 +42,7 @@ class Placement:
     stop_seconds: int
     heartbeat_seconds: int = 180
     allows_docker_hub: bool = False
+    api_certificate: str | None = None
     flow_secrets: Mapping[str, str] = field(default_factory=dict)
     registry_login_arn: str | None = None
     result_block: str | None = None
@@ -156,6 +157,8 @@ def _environment(pool: Pool, placement: Placement) -> dict[str, str]:
     if pool.retries.rerun_interrupted:
         # The flow leaves its state to the controller. `reschedule` would rerun it without bound.
         settings[SIGTERM_BEHAVIOR] = "relinquish"
+    if placement.api_certificate:
+        settings[CERTIFICATE_VARIABLE] = placement.api_certificate
     if placement.result_block:
         settings["PREFECT_RESULTS_DEFAULT_STORAGE_BLOCK"] = f"{RESULT_BLOCK_TYPE}/{placement.result_block}"
         settings["PREFECT_RESULTS_PERSIST_BY_DEFAULT"] = "true"

@@ -212,6 +212,7 @@ class WorkPool(Component):
             stop_seconds=controller.timings.task_stop_seconds,
             heartbeat_seconds=controller.timings.heartbeat_seconds,
             allows_docker_hub=image.cache.allows_docker_hub,
+            api_certificate=controller.connection.certificate,
             flow_secrets=self.secrets.variables,
             registry_login_arn=self.secrets.registry_login_arn,
             result_block=self._results.block_name if self._results else None,

@@ -18,7 +18,7 @@ from cdktf_prefect_ecs.contract.names import worker_service
 from cdktf_prefect_ecs.errors import ConfigurationError
 from cdktf_prefect_ecs.orchestration.admission import worker_program
 from cdktf_prefect_ecs.orchestration.controller import Controller
-from cdktf_prefect_ecs.orchestration.fargate import HARDENED, create_fargate_service, create_task_definition
+from cdktf_prefect_ecs.orchestration.fargate import HARDENED, create_fargate_service, create_task_definition, trust
 from cdktf_prefect_ecs.orchestration.images import WarmImage
 from cdktf_prefect_ecs.orchestration.supervision import grant_list_tasks
 from cdktf_prefect_ecs.spec.names import require_pool_name
@@ -108,6 +108,7 @@ class Worker(Component):
             grant_list_tasks(self.role, cluster)
             container["command"][:1], modules = worker_program()
             container["environment"] += [{"name": name, "value": value} for name, value in modules.items()]
+        trust(container, controller.connection.certificate)
         self.task_definition = create_task_definition(
             self,
             "definition",

@@ -1,15 +1,22 @@
 """Which Prefect to talk to."""
 
+import re
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from cdktf_prefect_ecs.arguments import checked
 from cdktf_prefect_ecs.errors import ConfigurationError
+from cdktf_prefect_ecs.spec.certificates import certificates_in
 from cdktf_prefect_ecs.spec.secret import Secret
 from cdktf_prefect_ecs.spec.text import is_unresolved
 
 CLOUD_HOST = "api.prefect.cloud"
 _CLOUD_URL = f"https://{CLOUD_HOST}/api/accounts/<account id>/workspaces/<workspace id>"
+SAFE_IN_PUBLIC = "(?i)^(https://|http://(localhost|127[.][0-9.]+)[:/])"
+PLAIN_HTTP = (
+    "PrefectApi url starts with http://, so the login, parameters and secret blocks would cross the internet in the "
+    "clear. Use https://, or pass private=True if the server is inside your own network."
+)
 
 
 def port_of(url: str) -> int:
@@ -23,13 +30,16 @@ class PrefectApi:
     """A Prefect Cloud workspace or a self-hosted server."""
 
     url: str
-    """The value of `PREFECT_API_URL`."""
+    """The value of `PREFECT_API_URL`. It may start with `http://` only if `private` is set."""
     api_key: Secret | None = None
     """The API key, for Prefect Cloud."""
     auth_string: Secret | None = None
     """The `user:password` of a self-hosted server. Without this or a key, requests carry no credentials."""
     private: bool = False
     """Set this if only the VPC can reach the server. The controller then runs inside the VPC."""
+    certificate: str | None = None
+    """The PEM text of the authority that signed the server's certificate, if that is not a public one. Workers, flows,
+    the controller and the commands trust it beside the public ones."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "url", self.url.strip().rstrip("/"))
@@ -40,6 +50,8 @@ class PrefectApi:
             )
         if not is_unresolved(self.url):
             self._check_url()
+        if self.certificate is not None and not is_unresolved(self.certificate):
+            object.__setattr__(self, "certificate", certificates_in("PrefectApi certificate", self.certificate))
 
     @property
     def secret(self) -> Secret | None:
@@ -79,6 +91,8 @@ class PrefectApi:
             )
         if not parts.path:
             raise ConfigurationError(f"PrefectApi url {self.url!r} is the address of the UI. Use '{self.url}/api'.")
+        if not (self.private or re.match(SAFE_IN_PUBLIC, self.url)):
+            raise ConfigurationError(PLAIN_HTTP)
         if parts.hostname == CLOUD_HOST and not self.api_key:
             raise ConfigurationError(
                 "Prefect Cloud needs an API key. Pass api_key=Secret.from_variable('prefect_auth')."

@@ -1,5 +1,6 @@
 """Getting text, JSON, files and outputs into a Terraform configuration."""
 
+import base64
 import json
 import re
 from collections.abc import Mapping
@@ -45,6 +46,15 @@ def check(condition: str, message: str) -> dict[str, str]:
 def last_part(path: str) -> str:
     """What follows the last slash."""
     return Fn.basename(path) if is_unresolved(path) else path.rpartition("/")[2]
+
+
+def as_base64(text: str) -> str:
+    """A reference inside `json_document` is not escaped, so it must not resolve to line breaks."""
+    return Fn.base64encode(text) if is_unresolved(text) else base64.b64encode(text.encode()).decode()
+
+
+def replaced(reference: str, old: str, new: str) -> str:
+    return Fn.replace(reference, old, new)
 
 
 def asset_path(scope: Component, id: str, file: Path, *, fingerprint: str) -> str:

@@ -25,7 +25,7 @@ from cdktf_prefect_ecs.orchestration.declarations import Declaration
 from cdktf_prefect_ecs.orchestration.images import CachedImage
 from cdktf_prefect_ecs.orchestration.server import alarms, checks, settings
 from cdktf_prefect_ecs.orchestration.server.migration import migrate, take_snapshot
-from cdktf_prefect_ecs.orchestration.server.reach import note_private_server
+from cdktf_prefect_ecs.orchestration.server.reach import OwnServer, note_server
 from cdktf_prefect_ecs.orchestration.server.steps import DeploySteps
 from cdktf_prefect_ecs.orchestration.server.stores import Store, Stores, with_defaults
 from cdktf_prefect_ecs.orchestration.server.tasks import START_SECONDS, ServerTasks, program
@@ -176,8 +176,8 @@ class PrefectServer(Component):
             auth_string=Secret.from_arn(login.arn, kms_key_arn=key.arn, version=login_version),
             private=True,
         )
-        if not public:
-            note_private_server(self, self.api)
+        own_server = OwnServer(construct=self, network=network, balancer_group_id=balancer.group_id, public=public)
+        note_server(self.api, own_server)
         facts = ServerFacts(
             name=self.name,
             api_url=address.format(host) + "/api",

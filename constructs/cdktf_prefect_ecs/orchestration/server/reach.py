@@ -1,22 +1,55 @@
-"""Keeps an installation from being put where it cannot reach its server."""
+"""How an installation's tasks reach Prefect, and where they could not."""
 
+from dataclasses import dataclass
+
+from cdktf_prefect_ecs.aws.security_group import SecurityGroup
+from cdktf_prefect_ecs.aws.task_network import TaskNetwork
+from cdktf_prefect_ecs.contract.server import PORT
 from cdktf_prefect_ecs.errors import ConfigurationError
 from cdktf_prefect_ecs.spec.prefect_api import PrefectApi
 from cdktf_prefect_ecs.terraform.component import Component
 
 
-def note_private_server(scope: Component, api: PrefectApi) -> None:
-    _private_urls(scope).add(api.url)
+@dataclass(frozen=True, kw_only=True)
+class OwnServer:
+    """What an installation needs to know of the `PrefectServer` that it is given only the `api` of."""
+
+    construct: Component
+    network: TaskNetwork
+    balancer_group_id: str
+    public: bool
+
+
+# By URL, which holds a reference that is unique in the process. The installation may be in another stack.
+_servers: dict[str, OwnServer] = {}
+
+
+def note_server(api: PrefectApi, server: OwnServer) -> None:
+    _servers[api.url] = server
+
+
+def server_behind(api: PrefectApi, scope: Component) -> OwnServer | None:
+    server = _servers.get(api.url)
+    return server if server and server.construct.node.root is scope.node.root else None
+
+
+def open_way_to(api: PrefectApi, group: SecurityGroup) -> None:
+    server = server_behind(api, group)
+    if not api.private or (server and server.public):
+        group.allow_outbound(api.port)
+    elif server and server.network is group._network:
+        group._allow_to_balancer(server.balancer_group_id)
+    else:
+        group._allow_privately(api.port)
+        if server and api.certificate:
+            # Flows that began while the server had a plain listener end through it.
+            group._allow_privately(PORT)
 
 
 def require_no_private_server(scope: Component, api: PrefectApi) -> None:
     """For an installation that makes a VPC of its own."""
-    if api.url in _private_urls(scope):
+    if (server := server_behind(api, scope)) and not server.public:
         raise ConfigurationError(
             "PrefectEcs would make a VPC of its own, from which it cannot reach this PrefectServer. Pass both the same "
             "network."
         )
-
-
-def _private_urls(scope: Component) -> set[str]:
-    return scope.once_per_stack("private-servers", lambda *_: set())
