@@ -105,7 +105,7 @@ class TestHealthChecksCannotFail:
             assert "aws_lambda_invocation.prefect_steps_service-roles" in own.comes_after(f"{type}.{name}")
 
     def test_listener_comes_first(self, own):
-        assert "aws_lb_listener.prefect_balancer_listener" in own.comes_after(API)
+        assert "aws_lb_listener.prefect_balancer_tls-listener" in own.comes_after(API)
 
 
 def test_snapshot_comes_before_the_migration_and_that_before_any_new_task(own):
@@ -116,9 +116,11 @@ def test_snapshot_comes_before_the_migration_and_that_before_any_new_task(own):
 
 def test_whatever_uses_the_api_comes_after_the_whole_server(own):
     for user in ("aws_lambda_invocation.etl_controller_connection", "aws_ecs_service.etl_pool-standard_worker_service"):
-        assert {API, SERVICES, "aws_vpc_security_group_ingress_rule.prefect_balancer_from-vpc-0"} <= own.comes_after(
-            user
-        )
+        assert {
+            API,
+            SERVICES,
+            "aws_vpc_security_group_ingress_rule.prefect_balancer_https-from-vpc-0",
+        } <= own.comes_after(user)
 
 
 def test_two_caches_of_a_stack_do_not_race_for_the_service_linked_roles(own):
@@ -159,15 +161,39 @@ def test_database_is_guarded_in_both_shapes(own, trial):
 def test_trial_is_one_task_that_never_overlaps_with_the_next(trial):
     (service,) = trial.all("aws_ecs_service").values()
     assert (service["desired_count"], service["deployment_maximum_percent"]) == (1, 100)
-    assert container(trial, "api")["command"] == ["prefect", "server", "start"]
+    assert container(trial, "api")["command"][-3:] == ["prefect", "server", "start"]
     assert trial.all("aws_elasticache_replication_group") == {}
 
 
-def test_old_runs_are_cleaned_up_unless_they_are_to_be_kept(own, on_their_own):
-    settings = container(own, "services")["environment"]
+def test_runs_are_deleted_only_when_that_is_asked_for(own, tmp_path):
+    assert not [name for name in container(own, "services")["environment"] if "VACUUM" in name]
+    asked = stacks.Configuration(lambda app: stacks.server(stacks.new_stack(app), keep_runs_days=90), tmp_path)
+    settings = container(asked, "services")["environment"]
     assert "flow_runs" in settings["PREFECT_SERVER_SERVICES_DB_VACUUM_ENABLED"]
     assert settings["PREFECT_SERVER_SERVICES_DB_VACUUM_RETENTION_PERIOD"] == str(90 * 86_400)
-    assert not [name for name in container(on_their_own, "services")["environment"] if "VACUUM" in name]
+
+
+def test_every_shape_speaks_only_https_and_verifies_its_database(own, trial, public, on_their_own):
+    for stack in (own, trial, public, on_their_own):
+        assert [each["protocol"] for each in stack.all("aws_lb_listener").values()] == ["HTTPS"]
+        for name in ("api", "migration"):
+            assert container(stack, name)["environment"]["PGSSLMODE"] == "verify-full"
+            assert "PGSSLROOTCERT" in container(stack, name)["command"][2]
+
+
+def test_only_https_is_open_to_the_internet(own, trial, synthesized):
+    for stack in (own, trial, synthesized(stacks.private_server)):
+        found = stack.all("aws_vpc_security_group_egress_rule").values()
+        assert {each["to_port"] for each in found if each.get("cidr_ipv4") == "0.0.0.0/0"} <= {443}
+
+
+def test_plain_listener_of_an_earlier_release_is_left_for_its_flows(own, public):
+    assert {each["from"]: each["lifecycle"] for each in own.json["removed"]} == {
+        "aws_lb_listener.prefect_balancer_listener": {"destroy": False},
+        "aws_vpc_security_group_ingress_rule.prefect_balancer_from-vpc-0": {"destroy": False},
+    }
+    assert "removed" not in public.json
+    assert [each["to"].replace("https-from", "from") == each["from"] for each in public.json["moved"]] == [True, True]
 
 
 def test_each_alarm_is_in_the_manual(own):
@@ -177,9 +203,9 @@ def test_each_alarm_is_in_the_manual(own):
     assert names == set(re.findall(r"^\| `([a-z-]+)` \| (?:Urgent|Notice)", manual, re.M))
 
 
-def test_it_is_private_and_plain_unless_it_has_a_domain(own, public):
+def test_it_is_private_unless_it_is_made_public(own, public):
     assert own.one("aws_lb", "prefect_balancer")["internal"] is True
-    assert rules(own, "ingress", "prefect_balancer_group") == {(4200, "10.0.0.0/16")}
+    assert rules(own, "ingress", "prefect_balancer_group") == {(8443, "10.0.0.0/16")}
     (listener,) = public.all("aws_lb_listener").values()
     assert (listener["protocol"], listener["port"], public.one("aws_lb", "prefect_balancer")["internal"]) == (
         "HTTPS",
@@ -210,7 +236,7 @@ DOMAIN = Domain("prefect.example.com", hosted_zone_id="Z1")
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({"public": True, "allowed_cidrs": ["0.0.0.0/0"]}, "needs HTTPS"),
+        ({"public": True, "allowed_cidrs": ["0.0.0.0/0"]}, "Pass a domain"),
         ({"public": True, "domain": DOMAIN}, "needs allowed_cidrs"),
         ({"allowed_cidrs": ["10.1.2.3"]}, "Write each like"),
         ({"task": TaskSize(cpu=256, memory_mib=2048)}, "misses its health checks"),

@@ -6,16 +6,20 @@ from constructs import Construct
 
 from cdktf_prefect_ecs.aws.security_group import SecurityGroup, closed_group
 from cdktf_prefect_ecs.aws.task_network import TaskNetwork, tcp_port
-from cdktf_prefect_ecs.contract.server import HEALTH_PATH, PORT
+from cdktf_prefect_ecs.contract.server import HEALTH_PATH, PORT, PORT_WITHOUT_DOMAIN
 from cdktf_prefect_ecs.spec.server import Domain
 from cdktf_prefect_ecs.spec.waivers import Waiver
 from cdktf_prefect_ecs.terraform.component import Component
+from cdktf_prefect_ecs.terraform.former import FormerResource
 from cdktf_prefect_ecs.terraform.resource import Dependency, Resource
 
 IDLE_SECONDS = 60
+_INGRESS = "aws_vpc_security_group_ingress_rule"
 
 
 class LoadBalancer(Component):
+    """Without a domain, it has no listener until `listen` gives it a certificate for its own name."""
+
     def __init__(
         self,
         scope: Construct,
@@ -29,14 +33,19 @@ class LoadBalancer(Component):
         after: Iterable[Dependency],
     ) -> None:
         super().__init__(scope, id)
-        self.port = 443 if domain else PORT
+        self._port = 443 if domain else PORT_WITHOUT_DOMAIN
         self.group_id = closed_group(self, name=f"{name}-balancer", network=network)["id"]
         # Tasks reach a public balancer through their NAT.
         own = [f"{address}/32" for address in network.egress_addresses] if public else [network.cidr]
         clients = {f"vpc-{index}": cidr for index, cidr in enumerate(own)}
         clients |= {cidr.replace(".", "-").replace("/", "-"): cidr for cidr in allowed_cidrs if cidr not in own}
         for label, cidr in clients.items():
-            self._rule(f"from-{label}", "ingress", self.group_id, self.port, cidr_ipv4=cidr)
+            rule = self._rule(f"https-from-{label}", "ingress", self.group_id, self._port, cidr_ipv4=cidr)
+            FormerResource(self, f"from-{label}", _INGRESS, successor=rule if domain else None)
+        if domain is None:
+            # Flows keep the address that they began with, so a plain listener and its rules stay in AWS for them.
+            FormerResource(self, "listener", "aws_lb_listener")
+        self.targets = self._create_target_group(name, network)
         self.resource = Resource(
             self,
             "balancer",
@@ -51,15 +60,16 @@ class LoadBalancer(Component):
                 "idle_timeout": IDLE_SECONDS,
                 "drop_invalid_header_fields": True,
             },
-            after=[network, *after],
+            # A listener that Terraform does not know goes with the balancer, and until then holds the target group.
+            after=[network, self.targets, *after],
         )
         self.resource.waive(
             *(Waiver.BALANCER_NOT_PROTECTED, Waiver.BALANCER_NOT_LOGGED),
             *([Waiver.NO_FIREWALL] if public else []),
-            *([] if domain else [Waiver.NO_REDIRECT]),
         )
-        self.targets = self._create_target_group(name, network)
-        self._create_listener(domain)
+        self.certificate_arn = ""
+        if domain:
+            self.listen(domain.certificate_arn or self._issue_certificate(domain))
         if domain and domain.hosted_zone_id:
             alias = {"name": self.resource["dns_name"], "zone_id": self.resource["zone_id"]}
             record = {"zone_id": domain.hosted_zone_id, "name": domain.name, "type": "A"}
@@ -67,14 +77,26 @@ class LoadBalancer(Component):
                 self, "record", "aws_route53_record", record | {"alias": alias | {"evaluate_target_health": False}}
             )
 
+    def listen(self, certificate_arn: str) -> None:
+        self.certificate_arn = certificate_arn
+        arguments = {
+            "load_balancer_arn": self.resource["arn"],
+            "port": self._port,
+            "protocol": "HTTPS",
+            "ssl_policy": "ELBSecurityPolicy-TLS13-1-2-2021-06",
+            "certificate_arn": certificate_arn,
+            "default_action": [{"type": "forward", "target_group_arn": self.targets["arn"]}],
+        }
+        Resource(self, "tls-listener", "aws_lb_listener", arguments)
+
     def connect_to(self, tasks: SecurityGroup) -> None:
         """Requests and health checks need both rules."""
         self._rule("to-tasks", "egress", self.group_id, PORT, referenced_security_group_id=tasks.id)
         self._rule("into-tasks", "ingress", tasks.id, PORT, referenced_security_group_id=self.group_id)
 
-    def _rule(self, id: str, direction: str, group_id: str, port: int, **other_end: str) -> None:
+    def _rule(self, id: str, direction: str, group_id: str, port: int, **other_end: str) -> Resource:
         arguments = {"security_group_id": group_id, "description": id, **tcp_port(port), **other_end}
-        Resource(self, id, f"aws_vpc_security_group_{direction}_rule", arguments)
+        return Resource(self, id, f"aws_vpc_security_group_{direction}_rule", arguments)
 
     def _create_target_group(self, name: str, network: TaskNetwork) -> Resource:
         targets = Resource(
@@ -102,20 +124,6 @@ class LoadBalancer(Component):
         )
         targets.waive(Waiver.HTTP_TO_TASKS)
         return targets
-
-    def _create_listener(self, domain: Domain | None) -> None:
-        arguments = {
-            "load_balancer_arn": self.resource["arn"],
-            "port": self.port,
-            "protocol": "HTTPS" if domain else "HTTP",
-            "ssl_policy": domain and "ELBSecurityPolicy-TLS13-1-2-2021-06",
-            "certificate_arn": domain and (domain.certificate_arn or self._issue_certificate(domain)),
-            "default_action": [{"type": "forward", "target_group_arn": self.targets["arn"]}],
-        }
-        # The provider would keep the TLS policy of a listener that goes back to HTTP, which AWS refuses.
-        listener = Resource(self, "tls-listener" if domain else "listener", "aws_lb_listener", arguments)
-        if domain is None:
-            listener.waive(Waiver.NO_DOMAIN, Waiver.NO_TLS_POLICY)
 
     def _issue_certificate(self, domain: Domain) -> str:
         arguments = {"domain_name": domain.name, "validation_method": "DNS"}

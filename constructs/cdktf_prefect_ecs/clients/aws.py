@@ -31,6 +31,10 @@ class Clients:
         return self._session.region_name
 
     @cached_property
+    def acm(self) -> Any:
+        return self._session.client("acm", config=_CONFIG)
+
+    @cached_property
     def autoscaling(self) -> "AutoScalingClient":
         return self._session.client("autoscaling", config=_CONFIG)
 

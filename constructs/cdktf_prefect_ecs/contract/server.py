@@ -7,9 +7,12 @@ from typing import Literal
 from cdktf_prefect_ecs.contract.requests import ClusterCheck, ImageToWarm
 
 PORT = 4200
+PORT_WITHOUT_DOMAIN = 8443
 HEALTH_PATH = "/api/health"
 FACTS_LABEL = "prefect-ecs.server"
 """The Docker label, in the tunnel's task definition, that holds `ServerFacts` as JSON."""
+SERVER_TAG = "prefect-ecs-server"
+CERTIFICATE_ALARM_DAYS = 21
 TUNNEL_SUFFIX = "-server-tunnel"
 TUNNEL_IDLE_SECONDS = 600
 DATABASE_NAME, DATABASE_PREFIX_END = "prefect", "-db-"
@@ -60,6 +63,28 @@ class Password:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Certificate:
+    """Terraform would keep the key of a certificate that it imported itself."""
+
+    kind: Literal["certificate"] = "certificate"
+    server: str
+    host: str
+    secret_arn: str
+    """Where the function keeps its authority."""
+    tags: dict[str, str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class DatabaseRoots:
+    """Prefect's image lacks RDS's root certificates, and its tasks may have no way to the internet."""
+
+    kind: Literal["database-roots"] = "database-roots"
+    region: str
+    """Where the database is, unless its host says otherwise."""
+    host: str
+
+
+@dataclass(frozen=True, kw_only=True)
 class Snapshot:
     kind: Literal["snapshot"] = "snapshot"
     instance: str
@@ -80,4 +105,4 @@ class Migration:
     log_group: str
 
 
-Step = ServiceRoles | ClusterCheck | ImageToWarm | Password | Snapshot | Migration
+Step = ServiceRoles | ClusterCheck | ImageToWarm | Password | Certificate | DatabaseRoots | Snapshot | Migration

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import ssl
 import subprocess
 import sys
 import time
@@ -22,6 +23,11 @@ async def connect() -> asyncpg.Connection:
     while True:
         try:
             return await asyncpg.connect(**settings, timeout=10)
+        except ssl.SSLCertVerificationError as error:
+            sys.exit(
+                f"The certificate of the database at {settings['host']} is not trusted: {error.verify_message}. Give "
+                "ExistingDatabase the host that it names, and its authority as `certificate` if that is a private one."
+            )
         except (OSError, asyncpg.PostgresError) as error:
             if time.monotonic() > give_up:
                 sys.exit(f"Cannot connect to the database at {settings['host']}: {type(error).__name__}: {error}")

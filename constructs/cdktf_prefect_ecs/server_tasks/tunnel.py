@@ -16,7 +16,7 @@ class Tunnel:
         try:
             # The certificate is checked here, since the other end knows the server only as localhost.
             far_reader, far_writer = await asyncio.open_connection(
-                self.target.hostname, self.target.port or 443, ssl=self.target.scheme == "https" or None
+                self.target.hostname, self.target.port or 443, ssl=True
             )
         except OSError as error:
             print(f"Cannot reach {self.target.netloc}: {error}", flush=True)

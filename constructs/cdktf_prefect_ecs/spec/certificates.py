@@ -4,6 +4,7 @@ import re
 import ssl
 
 from cdktf_prefect_ecs.errors import ConfigurationError
+from cdktf_prefect_ecs.spec.text import is_unresolved
 
 _CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----[^-]*-----END CERTIFICATE-----")
 _LONGEST = 8_000
@@ -11,6 +12,8 @@ _LONGEST = 8_000
 
 def certificates_in(label: str, text: str) -> str:
     """The certificates alone, as clean PEM."""
+    if is_unresolved(text):
+        return text
     if "PRIVATE KEY" in text:
         raise ConfigurationError(
             f"{label} holds a private key, which would end up in the state. Pass only certificates."

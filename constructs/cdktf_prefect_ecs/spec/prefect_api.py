@@ -50,7 +50,7 @@ class PrefectApi:
             )
         if not is_unresolved(self.url):
             self._check_url()
-        if self.certificate is not None and not is_unresolved(self.certificate):
+        if self.certificate is not None:
             object.__setattr__(self, "certificate", certificates_in("PrefectApi certificate", self.certificate))
 
     @property

@@ -7,6 +7,7 @@ from cdktf_prefect_ecs.arguments import checked
 from cdktf_prefect_ecs.errors import ConfigurationError
 from cdktf_prefect_ecs.sizing.database import connections_of
 from cdktf_prefect_ecs.sizing.numbers import require_whole_number
+from cdktf_prefect_ecs.spec.certificates import certificates_in
 from cdktf_prefect_ecs.spec.secret import Secret
 from cdktf_prefect_ecs.spec.text import require_form
 
@@ -54,7 +55,7 @@ class ExistingDatabase:
     yours."""
 
     host: str
-    """Its host name."""
+    """Its host name, as its certificate has it. For RDS that is the endpoint, and not an alias of your own."""
     password: Secret
     """The user's password. It must not rotate by itself, because ECS reads a secret only when a task starts."""
     user: str = "prefect"
@@ -67,6 +68,8 @@ class ExistingDatabase:
     """Its security group, to which a rule for the server's tasks is added. Without one, admit the VPC yourself."""
     instance_identifier: str | None = None
     """Its RDS identifier. With one, a snapshot is taken before each migration."""
+    certificate: str | None = None
+    """The PEM text of the authority that signed its certificate, if that is neither RDS nor a public one."""
 
     def __post_init__(self) -> None:
         require_form("ExistingDatabase host", self.host, _HOST, "db.abc123.eu-west-1.rds.amazonaws.com")
@@ -75,6 +78,8 @@ class ExistingDatabase:
         require_whole_number("ExistingDatabase port", self.port, minimum=1, maximum=65_535)
         if self.instance_identifier is not None:
             require_form("ExistingDatabase instance_identifier", self.instance_identifier, _IDENTIFIER, "prefect")
+        if self.certificate is not None:
+            object.__setattr__(self, "certificate", certificates_in("ExistingDatabase certificate", self.certificate))
         if self.password.arn and re.search(r":secret:rds!", self.password.arn):
             raise ConfigurationError(
                 "ExistingDatabase password is a secret that RDS manages and rotates, after which the server could not "
@@ -85,7 +90,7 @@ class ExistingDatabase:
 @checked
 @dataclass(frozen=True)
 class Domain:
-    """The server's host name. With one, it is reached over HTTPS. Give a hosted zone, a certificate, or both."""
+    """The server's host name, with a certificate that browsers trust. Give a hosted zone, a certificate, or both."""
 
     name: str
     """The host name, such as `prefect.example.com`."""

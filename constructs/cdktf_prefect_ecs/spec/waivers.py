@@ -26,8 +26,8 @@ class Waiver(Enum):
     )
     INTERFACES_UNCONSTRAINED = ("CKV_AWS_290", "Lambda checks its network interface permissions against all resources.")
     READ_AT_START = ("CKV2_AWS_57", "ECS reads a secret only when a task starts, so a rotation would lock tasks out.")
-    STEPS_NO_DEAD_LETTERS = ("CKV_AWS_116", "Only Terraform calls it, and waits for the answer.")
-    STEPS_OUTSIDE_VPC = ("CKV_AWS_117", "It calls only AWS's own APIs.")
+    STEPS_NO_DEAD_LETTERS = ("CKV_AWS_116", "Terraform waits for its answer, and a renewal is tried again each day.")
+    STEPS_OUTSIDE_VPC = ("CKV_AWS_117", "It calls only AWS's own services.")
     TUNNEL_GROUP_UNATTACHED = ("CKV2_AWS_5", "RunTask attaches it to the tunnel's task, which Terraform does not see.")
     TUNNEL_WRITABLE = ("CKV_AWS_336", "ECS Exec needs a writable root. The task holds no secret.")
     NO_IAM_LOGIN = ("CKV_AWS_161", "Prefect's listener for automations cannot log in with IAM.")
@@ -43,9 +43,7 @@ class Waiver(Enum):
     BALANCER_NOT_LOGGED = ("CKV_AWS_91", "Workers poll all day, and the VPC's flow log records who connects.")
     NO_FIREWALL = ("CKV2_AWS_28", "It admits only the ranges that you allow, and every call needs the login.")
     HTTP_TO_TASKS = ("CKV_AWS_378", "Prefect's server speaks no TLS. Only the load balancer may reach it.")
-    NO_DOMAIN = ("CKV_AWS_2", "The server has no domain, and so no certificate. It is private.")
-    NO_TLS_POLICY = ("CKV_AWS_103", "The server has no domain, and so no certificate. It is private.")
-    NO_REDIRECT = ("CKV2_AWS_20", "The server has no domain, and so no certificate. It is private.")
+    AUTHORITY_NOT_ROTATED = ("CKV2_AWS_57", "Running flows trust this key. It is the certificate that is renewed.")
 
     def __init__(self, check: str, reason: str) -> None:
         self.check, self.reason = check, reason

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from cdktf import AssetType, Fn, TerraformAsset, TerraformOutput
+from cdktf import AssetType, Fn, TerraformAsset, TerraformOutput, Token
 
 from cdktf_prefect_ecs.arguments import TEMPLATE_START, TOKEN_START
 from cdktf_prefect_ecs.spec.text import is_unresolved
@@ -51,6 +51,11 @@ def last_part(path: str) -> str:
 def as_base64(text: str) -> str:
     """A reference inside `json_document` is not escaped, so it must not resolve to line breaks."""
     return Fn.base64encode(text) if is_unresolved(text) else base64.b64encode(text.encode()).decode()
+
+
+def json_field(reference: str, *path: str) -> str:
+    """A string inside the JSON that a reference resolves to."""
+    return Token.as_string(Fn.lookup_nested(Fn.jsondecode(reference), list(path)))
 
 
 def replaced(reference: str, old: str, new: str) -> str:

@@ -10,9 +10,19 @@ from pydantic import Field, TypeAdapter
 from cdktf_prefect_ecs.clients.aws import Clients
 from cdktf_prefect_ecs.clients.warming import warm
 from cdktf_prefect_ecs.contract.requests import ClusterCheck, ImageToWarm
-from cdktf_prefect_ecs.contract.server import Migration, Password, ServiceRoles, Snapshot, Step
+from cdktf_prefect_ecs.contract.server import (
+    Certificate,
+    DatabaseRoots,
+    Migration,
+    Password,
+    ServiceRoles,
+    Snapshot,
+    Step,
+)
 from cdktf_prefect_ecs.controller.invocation import Context, while_denied
 from cdktf_prefect_ecs.controller.provision.cluster import await_service_role
+from cdktf_prefect_ecs.controller.server import certificate
+from cdktf_prefect_ecs.controller.server.database_roots import fetch_roots
 from cdktf_prefect_ecs.controller.server.migration import migrate, take_snapshot
 from cdktf_prefect_ecs.controller.server.preparation import create_service_roles, set_password
 from cdktf_prefect_ecs.errors import OperationError
@@ -21,19 +31,22 @@ _STEP: TypeAdapter[Step] = TypeAdapter(Annotated[Step, Field(discriminator="kind
 _SECONDS_TO_ANSWER = 30
 
 
-def handle(event: dict[str, Any], context: Context) -> dict[str, str]:
+def handle(event: dict[str, Any], context: Context) -> dict[str, Any]:
     step = _STEP.validate_python(event["step"])
+    # Terraform adds this to the steps whose deletion it reports too.
+    action = event.get("tf", {}).get("action")
     deadline = time.time() + context.get_remaining_time_in_millis() / 1000 - _SECONDS_TO_ANSWER
     try:
-        result = {"step": step.kind, "outcome": while_denied()(_take, Clients(boto3.Session()), step, deadline)}
+        outcome = while_denied()(_take, Clients(boto3.Session()), step, action, deadline)
     except OperationError as error:
         # Terraform prints the stack trace after the message, so keep it to this one frame.
         raise OperationError(str(error)) from None
+    result = {"step": step.kind, "outcome": outcome}
     print(json.dumps(result))
     return result
 
 
-def _take(aws: Clients, step: Step, deadline: float) -> str:
+def _take(aws: Clients, step: Step, action: str | None, deadline: float) -> str | dict[str, str]:
     match step:
         case ServiceRoles():
             return create_service_roles(aws, step)
@@ -44,6 +57,12 @@ def _take(aws: Clients, step: Step, deadline: float) -> str:
             return "cached" if warm(aws.ecr, step) else "importing"
         case Password():
             return set_password(aws, step, deadline=deadline)
+        case Certificate():
+            if action is None:
+                return certificate.renew(aws, step)
+            return certificate.delete(aws, step) if action == "delete" else certificate.provide(aws, step)
+        case DatabaseRoots():
+            return fetch_roots(step)
         case Snapshot():
             return take_snapshot(aws, step, deadline=deadline)
         case Migration():

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from cdktf_prefect_ecs.aws import valkey
 from cdktf_prefect_ecs.aws.load_balancer import LoadBalancer
 from cdktf_prefect_ecs.aws.topics import Topics
+from cdktf_prefect_ecs.contract.server import CERTIFICATE_ALARM_DAYS
 from cdktf_prefect_ecs.orchestration.alarms import create_alarms
 from cdktf_prefect_ecs.sizing.database import connections_of
 from cdktf_prefect_ecs.spec.server import Database
@@ -25,6 +26,7 @@ class Alarm(NamedTuple):
     periods: int = 1
     urgent: bool = False
     when_silent: str = "notBreaching"
+    period: int = 300
 
 
 def watch(scope: Component, cluster: str, topics: Topics, alarms: list[Alarm], *, after: Resource) -> None:
@@ -39,12 +41,13 @@ def watch(scope: Component, cluster: str, topics: Topics, alarms: list[Alarm], *
             "statistic": alarm.statistic,
             "comparison_operator": "GreaterThanThreshold" if alarm.below is None else "LessThanThreshold",
             "threshold": alarm.above if alarm.below is None else alarm.below,
+            "period": alarm.period,
             "evaluation_periods": alarm.periods,
             "treat_missing_data": alarm.when_silent,
         }
         for alarm in alarms
     }
-    create_alarms(scope, settings, after=[after])
+    create_alarms(scope, settings, after=[after]).arguments["period"] = "${each.value.period}"
 
 
 def of_api(balancer: LoadBalancer) -> Iterator[Alarm]:
@@ -58,6 +61,19 @@ def of_api(balancer: LoadBalancer) -> Iterator[Alarm]:
     yield Alarm("api-errors", advice, namespace, "HTTPCode_Target_5XX_Count", targets, "Sum", above=25, periods=2)
     advice = "The load balancer keeps getting no answer from the Prefect API. Its tasks may be too small."
     yield Alarm("balancer-errors", advice, namespace, "HTTPCode_ELB_5XX_Count", whole, "Sum", above=25, periods=2)
+    yield Alarm(
+        "certificate-expiring",
+        "The server's certificate was not renewed. Once it expires, no flow reaches Prefect.",
+        "AWS/CertificateManager",
+        "DaysToExpiry",
+        {"CertificateArn": balancer.certificate_arn},
+        "Minimum",
+        below=CERTIFICATE_ALARM_DAYS,
+        urgent=True,
+        # ACM reports twice a day, and no more once the certificate has expired.
+        when_silent="ignore",
+        period=86_400,
+    )
 
 
 def of_services(cluster: str, service: str) -> Iterator[Alarm]:
@@ -79,7 +95,7 @@ def of_database(instance: Resource, database: Database) -> Iterator[Alarm]:
     own = {"DBInstanceIdentifier": instance["identifier"]}
     # RDS grows the storage when a tenth is left, so this is reached only when it no longer can.
     least = database.storage_gib * 2**30 // 20
-    advice = "The database is nearly full. Raise max_storage_gib, and lower keep_runs_days."
+    advice = "The database is nearly full. Raise max_storage_gib, or set keep_runs_days."
     yield Alarm("database-storage", advice, "AWS/RDS", "FreeStorageSpace", own, "Minimum", below=least, urgent=True)
     most = connections_of(str(database.instance_class)) * 9 // 10
     advice = "The database is near its limit of connections. Look for other clients, or choose a larger class."

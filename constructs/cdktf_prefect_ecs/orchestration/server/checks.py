@@ -48,7 +48,7 @@ def require_safe_access(*, domain: Domain | None, public: bool, allowed_cidrs: S
             raise ConfigurationError(f"PrefectServer allowed_cidrs has {cidr!r}. Write each like '203.0.113.0/24'.")
     if public and domain is None:
         raise ConfigurationError(
-            "A public PrefectServer needs HTTPS, or its login would cross the internet in the clear. Pass a domain, "
+            "A public PrefectServer needs a certificate that browsers trust. Pass a domain, "
             "or leave it private and reach it with `prefect-ecs connect`."
         )
     if public and not allowed_cidrs:

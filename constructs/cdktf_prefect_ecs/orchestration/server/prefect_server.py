@@ -18,12 +18,13 @@ from cdktf_prefect_ecs.aws.task_network import TaskNetwork
 from cdktf_prefect_ecs.aws.topics import Topics
 from cdktf_prefect_ecs.contract.declarations import settings_at
 from cdktf_prefect_ecs.contract.names import shorten
-from cdktf_prefect_ecs.contract.server import PORT, ServerFacts, server_cluster
+from cdktf_prefect_ecs.contract.server import PORT, PORT_WITHOUT_DOMAIN, ServerFacts, server_cluster
 from cdktf_prefect_ecs.errors import ConfigurationError
 from cdktf_prefect_ecs.orchestration.capacity import service_role_check
 from cdktf_prefect_ecs.orchestration.declarations import Declaration
 from cdktf_prefect_ecs.orchestration.images import CachedImage
 from cdktf_prefect_ecs.orchestration.server import alarms, checks, settings
+from cdktf_prefect_ecs.orchestration.server.certificate import OwnCertificate
 from cdktf_prefect_ecs.orchestration.server.migration import migrate, take_snapshot
 from cdktf_prefect_ecs.orchestration.server.reach import OwnServer, note_server
 from cdktf_prefect_ecs.orchestration.server.steps import DeploySteps
@@ -43,10 +44,9 @@ from cdktf_prefect_ecs.spec.server import Database, Domain, ExistingDatabase
 from cdktf_prefect_ecs.spec.timings import Timings
 from cdktf_prefect_ecs.terraform.component import Component
 from cdktf_prefect_ecs.terraform.resource import Dependency, Resource
-from cdktf_prefect_ecs.terraform.values import output
+from cdktf_prefect_ecs.terraform.values import as_base64, output
 
 _TASK, _TRIAL_TASK = TaskSize(cpu=1024, memory_mib=2048), TaskSize(cpu=512, memory_mib=2048)
-_KEEP_RUNS_DAYS = 90
 
 
 class _ServerCluster(Cluster):
@@ -70,10 +70,12 @@ class PrefectServer(Component):
             Valkey, and each deploy is a short outage.
         task: The size of each of its tasks.
         database: The database to make, or one of your own.
-        domain: Its host name, which gives it HTTPS. Without one, its login and all requests cross the VPC unencrypted.
+        domain: Its host name. Without one, it answers to its load balancer's name, with a certificate from an authority
+            of its own.
         public: Whether the load balancer faces the internet. That needs a domain, `allowed_cidrs` and a `Network`.
         allowed_cidrs: The address ranges that may reach it besides the VPC's, such as a VPN's.
-        keep_runs_days: How long a flow run is kept after it ends, with its logs. None keeps runs for good.
+        keep_runs_days: Delete each flow run this long after it ends, with its logs and artifacts. By default all are
+            kept.
         login_version: Raise this to replace the login. Flows that are running then lose their access.
         env: Further Prefect settings for its tasks, as environment variables. They are not secret.
         alerts: Who gets its alarms. The Slack webhook is about runs, and is not used here.
@@ -111,7 +113,7 @@ class PrefectServer(Component):
         domain: Domain | None = None,
         public: bool = False,
         allowed_cidrs: Sequence[str] = (),
-        keep_runs_days: int | None = _KEEP_RUNS_DAYS,
+        keep_runs_days: int | None = None,
         login_version: int = 1,
         env: Mapping[str, str] | None = None,
         alerts: Alerts = Alerts(),
@@ -161,7 +163,8 @@ class PrefectServer(Component):
         balancer.connect_to(self.security_group)
         self.load_balancer = balancer.resource
         host = domain.name if domain else balancer.resource["dns_name"]
-        address = "https://{}" if domain else f"http://{{}}:{PORT}"
+        address = "https://{}" if domain else f"https://{{}}:{PORT_WITHOUT_DOMAIN}"
+        authority = None if domain else self._certify(balancer, key)
         own = settings.server_settings(keep_runs_days=keep_runs_days, ui_url=address.format(host))
         everything = Store(
             environment={**postgres.environment, **valkey.environment, **own, **(env or {})},
@@ -175,6 +178,7 @@ class PrefectServer(Component):
             url=address.format(ready["output"]) + "/api",
             auth_string=Secret.from_arn(login.arn, kms_key_arn=key.arn, version=login_version),
             private=True,
+            certificate=authority,
         )
         own_server = OwnServer(construct=self, network=network, balancer_group_id=balancer.group_id, public=public)
         note_server(self.api, own_server)
@@ -188,8 +192,9 @@ class PrefectServer(Component):
             services=tuple(map(tasks.name_of, services)),
             subnet_ids=tuple(network.subnet_ids),
             tunnel_group_id=tunnel.security_group.id,
+            certificate=authority and as_base64(authority),
         )
-        tunnel.lead_to(facts)
+        tunnel.lead_to(facts, self.api)
         self._create_alarms(alerts, tasks, balancer, database, after=ready)
         shown = {
             "registries": (registries, ()),
@@ -200,7 +205,7 @@ class PrefectServer(Component):
             "domain": (domain, None),
             "public": (public, False),
             "allowed_cidrs": (allowed_cidrs, ()),
-            "keep_runs_days": (keep_runs_days, _KEEP_RUNS_DAYS),
+            "keep_runs_days": (keep_runs_days, None),
             "login_version": (login_version, 1),
             "env": (env, None),
             "alerts": (alerts, Alerts()),
@@ -211,6 +216,8 @@ class PrefectServer(Component):
         label, command = self.name.replace("-", "_"), f"prefect-ecs connect {self.name}"
         output(self, f"{label}_api_url", self.api.url, description="The value of PREFECT_API_URL inside the VPC")
         output(self, f"{label}_connect", command, description="Run this for the server's UI and API")
+        if authority:
+            output(self, f"{label}_certificate", authority, description="Trust this to reach the server directly")
 
     @classmethod
     def for_trial(
@@ -282,6 +289,13 @@ class PrefectServer(Component):
         for role in (tasks.execution_role, tunnel.execution_role):
             cached.grant_pull(role)
         return tasks, tunnel, steps.take(self, "warm", subject, after=[cache]) if subject else cache
+
+    def _certify(self, balancer: LoadBalancer, key: Key) -> str:
+        """Returns the authority's PEM."""
+        host = balancer.resource["dns_name"]
+        made = OwnCertificate(self, "certificate", server=self.name, host=host, steps=self._steps, key_arn=key.arn)
+        balancer.listen(made.arn)
+        return made.authority
 
     def _create_stores(
         self, tasks: ServerTasks, database: Database | ExistingDatabase, key: Key, service_roles: Resource

@@ -20,6 +20,9 @@ WITH_DOCKET_URL = (
     f'${_MESSAGING}_PORT/0"; exec "$@"',
     "sh",
 )
+DATABASE_ROOTS = "PREFECT_ECS_DATABASE_ROOTS"
+# RDS Proxy and other hosts have certificates from public authorities.
+PRINT_DATABASE_ROOTS = f'cat "$(python -m certifi)" && echo "${DATABASE_ROOTS}" | base64 -d'
 
 _DAY = 86_400
 # Prefect also knows several of these under an older name, without SERVER.
@@ -44,7 +47,7 @@ def require_free_settings(env: Mapping[str, str]) -> None:
             )
 
 
-def database_settings(*, host: str, port: int, user: str, name: str) -> dict[str, str]:
+def database_settings(*, host: str, port: int, user: str, name: str, roots: str) -> dict[str, str]:
     return {
         # The root file system is read-only.
         "HOME": "/tmp",
@@ -57,8 +60,8 @@ def database_settings(*, host: str, port: int, user: str, name: str) -> dict[str
         # Every replica would do these as it starts, with no lock.
         "PREFECT_SERVER_DATABASE_MIGRATE_ON_START": "false",
         "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
-        # The image lacks RDS's root certificates, so the connection is encrypted but its peer is not verified.
-        "PGSSLMODE": "require",
+        "PGSSLMODE": "verify-full",
+        DATABASE_ROOTS: roots,
         "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
     }
 
@@ -72,6 +75,8 @@ def server_settings(*, keep_runs_days: int | None, ui_url: str) -> dict[str, str
         "PREFECT_SERVER_API_PORT": str(PORT),
         # A connection that the server closes first can cost the load balancer a 502.
         "PREFECT_SERVER_API_KEEPALIVE_TIMEOUT": str(IDLE_SECONDS + 15),
+        # Only the load balancer reaches it. Otherwise uvicorn would redirect an HTTPS request to http://.
+        "FORWARDED_ALLOW_IPS": "*",
         # The browser may know the server by its name or through a tunnel.
         "PREFECT_SERVER_UI_API_URL": "/api",
         # For the links in notifications.

@@ -14,7 +14,7 @@ from cdktf_prefect_ecs.spec.timings import Timings
 from cdktf_prefect_ecs.spec.waivers import Waiver
 from cdktf_prefect_ecs.terraform.component import Component
 from cdktf_prefect_ecs.terraform.resource import Dependency, Resource
-from cdktf_prefect_ecs.terraform.values import json_document
+from cdktf_prefect_ecs.terraform.values import json_document, json_field
 
 _SERVICE_ROLES = {
     "elasticache.amazonaws.com": "AWSServiceRoleForElastiCache",
@@ -24,7 +24,7 @@ _SERVICE_ROLES = {
 
 
 class DeploySteps(Component):
-    """It runs only during deploys, and calls only AWS's APIs."""
+    """It runs during deploys, and daily if it has a certificate to renew. It calls only AWS."""
 
     def __init__(self, scope: Construct, id: str, *, name: str, log_retention_days: int) -> None:
         super().__init__(scope, id)
@@ -39,7 +39,7 @@ class DeploySteps(Component):
             environment={"IAM_PROPAGATION_SECONDS": str(Timings().iam_propagation_seconds)},
             arguments={
                 "function_name": name,
-                "description": "Sets a Prefect server's passwords, takes its snapshots and migrates it",
+                "description": "Sets a Prefect server's passwords and certificate, takes its snapshots and migrates it",
                 "layers": [create_layer(self, name)["arn"]],
                 "memory_size": 512,
                 "timeout": LONGEST_SECONDS,
@@ -61,10 +61,24 @@ class DeploySteps(Component):
         """Take the step when it, or a value in `again_for`, is new, and on each deploy until it succeeds."""
         arguments = {
             "function_name": self.function["function_name"],
-            "input": json_document({"step": asdict(step)}),
+            "input": _input(step),
             "triggers": again_for,
         }
         return Resource(scope, id, "aws_lambda_invocation", arguments, after=after)
+
+    def take_daily(self, scope: Component, name: str, step: Step, *, after: Iterable[Dependency]) -> None:
+        schedule = {"name": name, "schedule_expression": "rate(1 day)"}
+        rule = Resource(scope, "daily", "aws_cloudwatch_event_rule", schedule)
+        grant = {
+            "statement_id": step.kind,
+            "function_name": self.function["function_name"],
+            "action": "lambda:InvokeFunction",
+            "principal": "events.amazonaws.com",
+            "source_arn": rule["arn"],
+        }
+        permission = Resource(scope, "daily-permission", "aws_lambda_permission", grant)
+        target = {"rule": rule["name"], "target_id": step.kind, "arn": self.function["arn"], "input": _input(step)}
+        Resource(scope, "daily-target", "aws_cloudwatch_event_target", target, after=[permission, *after])
 
     def create_service_roles(self) -> Resource:
         """In a new account, a service's first call makes its role, and can fail because the role is not usable yet."""
@@ -75,3 +89,11 @@ class DeploySteps(Component):
         # IAM checks a call on a role that does not exist against its bare name.
         self.role.allow(["iam:GetRole"], [*roles, *(f"{iam}/{name}" for name in _SERVICE_ROLES.values())])
         return self.take(self, "service-roles", ServiceRoles(roles=_SERVICE_ROLES))
+
+
+def outcome_of(step: Resource, *path: str) -> str:
+    return json_field(step["result"], "outcome", *path)
+
+
+def _input(step: Step) -> str:
+    return json_document({"step": asdict(step)})

@@ -10,12 +10,13 @@ from cdktf_prefect_ecs.aws.role import Role
 from cdktf_prefect_ecs.aws.security_group import SecurityGroup
 from cdktf_prefect_ecs.aws.stored_secret import SecretFormat, StoredSecret
 from cdktf_prefect_ecs.aws.task_network import TaskNetwork
-from cdktf_prefect_ecs.contract.server import Password, server_cluster
+from cdktf_prefect_ecs.contract.server import DatabaseRoots, Password, server_cluster
 from cdktf_prefect_ecs.orchestration.server import settings
-from cdktf_prefect_ecs.orchestration.server.steps import DeploySteps
+from cdktf_prefect_ecs.orchestration.server.steps import DeploySteps, outcome_of
 from cdktf_prefect_ecs.spec.server import Database, ExistingDatabase
 from cdktf_prefect_ecs.terraform.component import Component
 from cdktf_prefect_ecs.terraform.resource import Dependency, Resource
+from cdktf_prefect_ecs.terraform.values import as_base64
 
 _PASSWORD = SecretFormat(expected="the password of the Prefect server's database", pattern=r"^.+$")
 
@@ -66,8 +67,9 @@ class Stores:
         )
         self.steps.take(made, "set-password", step)
         address = {"host": made.instance["address"], "user": rds.USER, "name": rds.NAME}
+        roots = self._fetch_roots(address["host"], again_for={"authority": made.instance["ca_cert_identifier"]})
         return Store(
-            environment=settings.database_settings(**address, port=rds.PORT),
+            environment=settings.database_settings(**address, port=rds.PORT, roots=roots),
             secrets={settings.DATABASE_PASSWORD: password.value_from},
             after=(made,),
             resource=made.instance,
@@ -88,10 +90,11 @@ class Stores:
         )
         password.grant_read(self.execution_role)
         address = {"host": database.host, "user": database.user, "name": database.name}
+        roots = as_base64(database.certificate) if database.certificate else self._fetch_roots(database.host)
         # ECS reads a secret only at start, so a new version must make a new revision.
         version = {"DATABASE_PASSWORD_VERSION": str(database.password.version)}
         return Store(
-            environment=settings.database_settings(**address, port=database.port) | version,
+            environment=settings.database_settings(**address, port=database.port, roots=roots) | version,
             secrets={settings.DATABASE_PASSWORD: password.value_from},
         )
 
@@ -115,6 +118,10 @@ class Stores:
             after=(made,),
             resource=made.nodes,
         )
+
+    def _fetch_roots(self, host: str, *, again_for: dict[str, str] | None = None) -> str:
+        step = DatabaseRoots(region=Account.of(self.scope).region, host=host)
+        return outcome_of(self.steps.take(self.scope, "database-roots", step, again_for=again_for))
 
     def _generate(self, scope: Component, label: str) -> GeneratedSecret:
         password = GeneratedSecret(scope, "password", name=f"{server_cluster(self.name)}/{label}", key_arn=self.key_arn)

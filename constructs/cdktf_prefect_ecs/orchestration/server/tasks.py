@@ -10,7 +10,14 @@ from cdktf_prefect_ecs.aws.logs import LogGroup
 from cdktf_prefect_ecs.aws.role import Role
 from cdktf_prefect_ecs.aws.security_group import SecurityGroup
 from cdktf_prefect_ecs.aws.task_network import TaskNetwork
-from cdktf_prefect_ecs.orchestration.fargate import HARDENED, create_fargate_service, create_task_definition
+from cdktf_prefect_ecs.orchestration.fargate import (
+    HARDENED,
+    create_fargate_service,
+    create_task_definition,
+    trust,
+    write_file,
+)
+from cdktf_prefect_ecs.orchestration.server.settings import DATABASE_ROOTS, PRINT_DATABASE_ROOTS
 from cdktf_prefect_ecs.sizing.tasks import TaskSize
 from cdktf_prefect_ecs.terraform.component import Component
 from cdktf_prefect_ecs.terraform.resource import Dependency, Resource
@@ -43,6 +50,7 @@ class ServerTasks:
         environment: Mapping[str, str],
         secrets: Mapping[str, str],
         role: Role | None = None,
+        api_certificate: str | None = None,
         **more: Any,
     ) -> Resource:
         """`label` names the container, and ends the names of the family and of the service."""
@@ -57,6 +65,9 @@ class ServerTasks:
             **HARDENED,
             **more,
         }
+        trust(container, api_certificate)
+        if DATABASE_ROOTS in environment:
+            write_file(container, "PGSSLROOTCERT", PRINT_DATABASE_ROOTS)
         return create_task_definition(
             self.scope,
             f"{label}-definition",

@@ -7,9 +7,10 @@ from constructs import Construct
 from cdktf_prefect_ecs.aws.role import ECS_TASKS, Role
 from cdktf_prefect_ecs.aws.security_group import SecurityGroup
 from cdktf_prefect_ecs.contract.server import FACTS_LABEL, PORT, TUNNEL_IDLE_SECONDS, ServerFacts
+from cdktf_prefect_ecs.orchestration.server.reach import open_way_to
 from cdktf_prefect_ecs.orchestration.server.tasks import ServerTasks, program
 from cdktf_prefect_ecs.sizing.tasks import TaskSize
-from cdktf_prefect_ecs.spec.prefect_api import port_of
+from cdktf_prefect_ecs.spec.prefect_api import PrefectApi
 from cdktf_prefect_ecs.spec.waivers import Waiver
 from cdktf_prefect_ecs.terraform.component import Component
 from cdktf_prefect_ecs.terraform.values import json_document
@@ -35,8 +36,8 @@ class Tunnel(Component):
         self._role.allow(_CHANNELS, ["*"], called_directly=not network.has_internet)
         self._tasks = replace(tasks, scope=self, execution_role=self.execution_role, security_group=self.security_group)
 
-    def lead_to(self, server: ServerFacts) -> None:
-        self.security_group.allow_outbound(port_of(server.api_url))
+    def lead_to(self, server: ServerFacts, api: PrefectApi) -> None:
+        open_way_to(api, self.security_group)
         environment = {
             "SERVER_URL": server.api_url,
             # ECS Exec's agent shares the task's loopback.
@@ -51,6 +52,7 @@ class Tunnel(Component):
             environment=environment,
             secrets={},
             role=self._role,
+            api_certificate=server.certificate,
             portMappings=[{"containerPort": PORT, "hostPort": PORT, "protocol": "tcp"}],
             dockerLabels={FACTS_LABEL: json_document(asdict(server))},
             readonlyRootFilesystem=False,

@@ -1,0 +1,34 @@
+"""Fetches the root certificates of RDS."""
+
+import base64
+import re
+
+import httpx
+from cryptography import x509
+from cryptography.hazmat.primitives.serialization import Encoding
+
+from cdktf_prefect_ecs.contract.server import DatabaseRoots
+from cdktf_prefect_ecs.errors import OperationError
+
+
+def fetch_roots(step: DatabaseRoots) -> str:
+    """As the base64 of their PEM."""
+    url = bundle_url(step)
+    try:
+        roots = x509.load_pem_x509_certificates(httpx.get(url, timeout=30).raise_for_status().content)
+    except (httpx.HTTPError, ValueError) as error:
+        raise OperationError(f"RDS's root certificates could not be read from {url}: {error}. Deploy again.") from None
+    return base64.b64encode(b"".join(root.public_bytes(Encoding.PEM) for root in roots)).decode()
+
+
+def bundle_url(step: DatabaseRoots) -> str:
+    # In China, the region comes after `rds`.
+    named = re.search(r"\.([a-z]{2}(?:-[a-z]+)+-\d+)\.(?:rds\.)?amazonaws\.com(?:\.cn)?$", step.host)
+    region = named[1] if named else step.region
+    if region.startswith("cn-"):
+        host = "rds-truststore.s3.cn-north-1.amazonaws.com.cn"
+    elif region.startswith("us-gov-"):
+        host = "truststore.pki.us-gov-west-1.rds.amazonaws.com"
+    else:
+        host = "truststore.pki.rds.amazonaws.com"
+    return f"https://{host}/{region}/{region}-bundle.pem"
