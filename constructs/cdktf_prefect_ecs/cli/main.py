@@ -10,7 +10,7 @@ from cdktf_prefect_ecs.errors import ConfigurationError, OperationError
 from cdktf_prefect_ecs.failures.masking import masked
 
 _COMMANDS = (
-    *("allow-removal", "connect", "diagnose", "doctor", "image", "init", "logs"),
+    *("after-restore", "allow-removal", "connect", "diagnose", "doctor", "image", "init", "logs"),
     *("plan", "retry", "review", "status", "suspend", "usage", "waivers"),
 )
 

@@ -103,6 +103,10 @@ class Migration:
     subnet_ids: Sequence[str]
     security_group_id: str
     log_group: str
+    service: str
+    """The API's ECS service. If that uses another database, this one has been restored."""
+    after: str | None = None
+    """For the call that follows the services' update, the outcome of the one before it."""
 
 
 Step = ServiceRoles | ClusterCheck | ImageToWarm | Password | Certificate | DatabaseRoots | Snapshot | Migration

@@ -17,3 +17,5 @@ SUBMISSION_CRASHES = (
     "Flow run could not be submitted to infrastructure",
 )
 WAITS = "It waits, and spends no retry."
+AWAITING_REVIEW = "AwaitingReview"
+"""Held by a server's migration task, in a database that was restored."""

@@ -6,6 +6,7 @@ import ssl
 import subprocess
 import sys
 import time
+from uuid import UUID
 
 import asyncpg
 
@@ -14,6 +15,21 @@ _LOCK = 4_200_000_001
 # RDS applies a new password some time after it has accepted it.
 _CONNECT_SECONDS = 180
 _MARK = "prefect-ecs instance "
+HELD = "AwaitingReview"
+# All that a worker, the controller or an automation would start with no person asking. Workers take a run shortly
+# before it is due, and the controller answers a crash for an hour.
+_MAY_HAVE_RUN = """
+SELECT run.id, run.state_name FROM flow_run run JOIN flow_run_state state ON state.id = run.state_id
+WHERE run.deployment_id IS NOT NULL AND (
+    run.state_type IN ('PENDING', 'RUNNING')
+    OR (run.state_type = 'SCHEDULED' AND run.next_scheduled_start_time < now() + interval '2 minutes')
+    OR run.state_name IN ('AwaitingCapacity', 'AwaitingRestart', 'HeldByStandby')
+    OR (
+        (run.state_name IN ('Crashed', 'Unattended') OR state.message LIKE 'Deployment concurrency slot lost%')
+        AND state.timestamp > (SELECT max(state_timestamp) FROM flow_run) - interval '1 hour'
+    )
+)
+"""
 
 
 async def connect() -> asyncpg.Connection:
@@ -44,16 +60,41 @@ async def register_blocks() -> None:
         await run_block_auto_registration(session=session)
 
 
-async def pause_if_restored(database: asyncpg.Connection, instance: str) -> None:
-    """A restored database has forgotten that its scheduled runs have run, and holds slots that were released."""
-    mark = await database.fetchval(
-        "SELECT shobj_description(oid, 'pg_database') FROM pg_database WHERE datname = current_database()"
+async def hold_runs(database: asyncpg.Connection) -> None:
+    """A restored database has forgotten that its runs have run, and holds slots that were released."""
+    from prefect.server.database import provide_database_interface
+    from prefect.server.models.flow_runs import set_flow_run_state
+    from prefect.server.schemas.states import State, StateDetails, StateType
+
+    await database.execute("UPDATE work_pool SET is_paused = true, status = 'PAUSED'")
+    runs = await database.fetch(_MAY_HAVE_RUN)
+    for run in runs:
+        state = State(
+            type=StateType.PAUSED,
+            name=HELD,
+            message=f"The database was restored, and this run, then {run['state_name']}, may have run since. "
+            "`prefect-ecs after-restore` says whether it has.",
+            # As for a suspended run, no process waits on it and no worker takes it.
+            state_details=StateDetails(pause_reschedule=True),
+        )
+        async with provide_database_interface().session_context(begin_transaction=True) as session:
+            await set_flow_run_state(session, UUID(str(run["id"])), state, force=True)
+    await database.execute("UPDATE concurrency_limit_v2 SET active_slots = 0")
+    # Their windows have run out, so automations would act on silences that never were.
+    await database.execute("DELETE FROM automation_bucket")
+    print(f"This database was restored. Every work pool is now paused, and {len(runs)} flow runs are {HELD}.")
+
+
+async def hold_runs_if_restored(database: asyncpg.Connection, instance: str) -> None:
+    """A database's comment goes into its snapshots, and so tells of a restore into a new stack too."""
+    mark, is_ours = await database.fetchrow(
+        "SELECT shobj_description(oid, 'pg_database'), pg_has_role(datdba, 'USAGE') "
+        "FROM pg_database WHERE datname = current_database()"
     )
-    async with database.transaction():
-        if mark and mark.startswith(_MARK) and mark != _MARK + instance:
-            await database.execute("UPDATE work_pool SET is_paused = true, status = 'PAUSED'")
-            await database.execute("UPDATE concurrency_limit_v2 SET active_slots = 0")
-            print("This database was restored from a snapshot, so every work pool is now paused.")
+    is_marked = bool(mark and mark.startswith(_MARK))
+    if os.environ.get("DATABASE_RESTORED") or (is_marked and mark != _MARK + instance):
+        await hold_runs(database)
+    if is_ours and (is_marked or not mark):
         comment = "SELECT format('COMMENT ON DATABASE %I IS %L', current_database(), $1::text)"
         await database.execute(await database.fetchval(comment, _MARK + instance))
 
@@ -66,8 +107,7 @@ async def main() -> None:
     if code := subprocess.call(["prefect", "server", "database", "upgrade", "--yes"]):
         sys.exit(code)
     await register_blocks()
-    if instance := os.environ.get("DATABASE_INSTANCE"):
-        await pause_if_restored(database, instance)
+    await hold_runs_if_restored(database, os.environ["DATABASE_INSTANCE"])
 
 
 if __name__ == "__main__":

@@ -33,8 +33,8 @@ class Database:
     deletion_protection: bool = True
     """While this is on, AWS refuses to delete or replace the database. Turn it off in a deploy of its own."""
     restore_from: str | None = None
-    """The identifier of a snapshot. Naming one replaces the database with it, and pauses every work pool. Remove
-    it after that deploy."""
+    """The identifier of a snapshot. Naming one replaces the database with it, pauses every work pool, and holds the
+    runs that may have run since. Remove it after that deploy."""
 
     def __post_init__(self) -> None:
         if self.instance_class is not None:

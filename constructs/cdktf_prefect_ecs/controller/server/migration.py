@@ -10,6 +10,8 @@ from cdktf_prefect_ecs.controller.server.waiting import wait_until
 from cdktf_prefect_ecs.errors import OperationError
 
 _STARTED_BY = "prefect-ecs-migration"
+_RESTORED = "restored"
+_ADDRESS = [f"PREFECT_SERVER_DATABASE_{part}" for part in ("HOST", "PORT", "NAME")]
 
 
 def take_snapshot(aws: Clients, step: Snapshot, *, deadline: float) -> str:
@@ -34,7 +36,11 @@ def take_snapshot(aws: Clients, step: Snapshot, *, deadline: float) -> str:
 
 
 def migrate(aws: Clients, step: Migration, *, deadline: float) -> str:
-    arn = _running(aws, step) or _run(aws, step)
+    """The old tasks serve the old database until they are replaced, so a restored one has its runs held twice."""
+    if step.after and step.after != _RESTORED:
+        return "nothing to hold"
+    is_restored = bool(step.after) or _replaces_a_database(aws, step)
+    arn = _running(aws, step) or _run(aws, step, is_restored=is_restored)
     task: dict[str, Any] = {}
 
     def has_stopped() -> bool:
@@ -45,7 +51,7 @@ def migrate(aws: Clients, step: Migration, *, deadline: float) -> str:
 
     wait_until(has_stopped, deadline=deadline, what=f"The migration, in task {arn}, is still running")
     if [each.get("exitCode") for each in task["containers"]] == [0]:
-        return "migrated"
+        return _RESTORED if is_restored else "migrated"
     stream = f"server/migration/{arn.rpartition('/')[2]}"
     said = "\n".join(last_log_lines(aws.logs, step.log_group, stream)[-5:]) or task.get("stoppedReason", "")
     raise OperationError(
@@ -58,6 +64,19 @@ def migrate(aws: Clients, step: Migration, *, deadline: float) -> str:
 def _has_served(aws: Clients, cluster_arn: str, service: str) -> bool:
     found = aws.ecs.describe_services(cluster=cluster_arn, services=[service])["services"]
     return any(each["status"] == "ACTIVE" for each in found)
+
+
+def _replaces_a_database(aws: Clients, step: Migration) -> bool:
+    def address_in(definition_arn: str) -> list[str | None]:
+        definition = aws.ecs.describe_task_definition(taskDefinition=definition_arn)["taskDefinition"]
+        settings = {each["name"]: each["value"] for each in definition["containerDefinitions"][0]["environment"]}
+        return [settings.get(name) for name in _ADDRESS]
+
+    found = aws.ecs.describe_services(cluster=step.cluster_arn, services=[step.service])["services"]
+    serving = [
+        each["taskDefinition"] for service in found if service["status"] == "ACTIVE" for each in service["deployments"]
+    ]
+    return any(address_in(arn) != address_in(step.task_definition_arn) for arn in serving)
 
 
 def _is_begun(aws: Clients, instance: str, name: str) -> bool:
@@ -88,12 +107,14 @@ def _running(aws: Clients, step: Migration) -> str | None:
     return next((each["taskArn"] for each in tasks if each["taskDefinitionArn"] == step.task_definition_arn), None)
 
 
-def _run(aws: Clients, step: Migration) -> str:
+def _run(aws: Clients, step: Migration, *, is_restored: bool) -> str:
+    restored: Any = [{"name": "DATABASE_RESTORED", "value": "true"}] if is_restored else []
     answer = aws.ecs.run_task(
         cluster=step.cluster_arn,
         taskDefinition=step.task_definition_arn,
         launchType="FARGATE",
         startedBy=_STARTED_BY,
+        overrides={"containerOverrides": [{"name": "migration", "environment": restored}]},
         networkConfiguration={
             "awsvpcConfiguration": {"subnets": list(step.subnet_ids), "securityGroups": [step.security_group_id]}
         },

@@ -25,7 +25,7 @@ from cdktf_prefect_ecs.orchestration.declarations import Declaration
 from cdktf_prefect_ecs.orchestration.images import CachedImage
 from cdktf_prefect_ecs.orchestration.server import alarms, checks, settings
 from cdktf_prefect_ecs.orchestration.server.certificate import OwnCertificate
-from cdktf_prefect_ecs.orchestration.server.migration import migrate, take_snapshot
+from cdktf_prefect_ecs.orchestration.server.migration import Migrations, take_snapshot
 from cdktf_prefect_ecs.orchestration.server.reach import OwnServer, note_server
 from cdktf_prefect_ecs.orchestration.server.steps import DeploySteps
 from cdktf_prefect_ecs.orchestration.server.stores import Store, Stores, with_defaults
@@ -148,7 +148,7 @@ class PrefectServer(Component):
         postgres, valkey = self._create_stores(tasks, database, key, service_roles)
         own_instance = database.instance_identifier if isinstance(database, ExistingDatabase) else None
         snapshot = take_snapshot(self._steps, tasks, postgres, server=self.name, own_instance=own_instance)
-        migration = migrate(self._steps, tasks, postgres, after=[warm, snapshot])
+        migrations = Migrations(self._steps, tasks, postgres, after=[warm, snapshot])
 
         balancer = LoadBalancer(
             self,
@@ -169,11 +169,12 @@ class PrefectServer(Component):
         everything = Store(
             environment={**postgres.environment, **valkey.environment, **own, **(env or {})},
             secrets={**postgres.secrets, **valkey.secrets, settings.LOGIN: login.value_from},
-            after=(migration, *valkey.after),
+            after=(migrations.first, *valkey.after),
         )
         services = self._create_services(tasks, task, everything, balancer)
 
-        ready = Resource(self, "ready", "terraform_data", {"input": host}, after=[*services.values(), balancer])
+        held = migrations.finish(after=services.values())
+        ready = Resource(self, "ready", "terraform_data", {"input": host}, after=[held, balancer])
         self.api = PrefectApi(
             url=address.format(ready["output"]) + "/api",
             auth_string=Secret.from_arn(login.arn, kms_key_arn=key.arn, version=login_version),

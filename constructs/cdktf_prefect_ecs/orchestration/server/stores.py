@@ -30,6 +30,8 @@ class Store:
     after: tuple[Dependency, ...] = ()
     resource: Resource | None = None
     """The DB instance or the replication group, if it was made here."""
+    identity: str = ""
+    """What a database that is restored from this one does not share with it."""
 
 
 def with_defaults(database: Database, *, replicas: int) -> Database:
@@ -73,6 +75,7 @@ class Stores:
             secrets={settings.DATABASE_PASSWORD: password.value_from},
             after=(made,),
             resource=made.instance,
+            identity=made.instance["identifier"],
         )
 
     def use_database(self, database: ExistingDatabase) -> Store:
@@ -95,6 +98,7 @@ class Stores:
         version = {"DATABASE_PASSWORD_VERSION": str(database.password.version)}
         return Store(
             environment=settings.database_settings(**address, port=database.port, roots=roots) | version,
+            identity=f"{database.host}:{database.port}/{database.name}",
             secrets={settings.DATABASE_PASSWORD: password.value_from},
         )
 
