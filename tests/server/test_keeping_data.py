@@ -11,8 +11,7 @@ from prefect.states import Scheduled
 from sandbox import runs
 from sandbox.drills.plan import SERVED, SERVER
 from sandbox.drills.scripts.server import database_of, tasks_of, use_next_image
-from sandbox.local import TOOLS
-from sandbox.processes import wait_for
+from sandbox.local import ROOT, TOOLS
 from tests.helpers import requests_for, review
 from tests.server.github_roles import judge
 from tests.server.secrets import secrets_of
@@ -31,6 +30,10 @@ def snapshots(installation):
     return [each["DBSnapshotIdentifier"] for each in found if each["DBSnapshotIdentifier"].startswith(SERVER)]
 
 
+def addresses(state):
+    return {f"{each['type']}.{each['name']}" for each in state["resources"] if each["mode"] == "managed"}
+
+
 def test_failed_migration_leaves_the_old_version_serving_and_the_next_deploy_repeats_it(installation, client):
     old, revision = tasks_of(installation, "api"), sql(installation, "SELECT version_num FROM alembic_version")
     assert snapshots(installation) == []
@@ -44,7 +47,7 @@ def test_failed_migration_leaves_the_old_version_serving_and_the_next_deploy_rep
     (taken,) = snapshots(installation)
 
     sql(installation, f"UPDATE alembic_version SET version_num = '{revision}'")
-    installation.project.environment |= {"DRILL_UNPROTECTED": "1", "DRILL_LOGIN_VERSION": "2"}
+    installation.project.environment |= {"DRILL_LOGIN_VERSION": "2"}
     installation.project.deploy().require_success()
     assert not set(tasks_of(installation, "api")) & set(old)
     assert snapshots(installation) == [taken]
@@ -58,13 +61,16 @@ def test_failed_migration_leaves_the_old_version_serving_and_the_next_deploy_rep
 
 
 @pytest.mark.after("test_failed_migration_leaves_the_old_version_serving_and_the_next_deploy_repeats_it")
-def test_restore_brings_back_the_data_and_runs_nothing_again(installation, client):
+def test_restore_brings_back_the_data_and_runs_nothing_again(installation, client, tool):
     sandbox, project = installation.sandbox, installation.project
     deployment = runs.create_deployment(client, "nightly", SERVED, image=installation.stand_in)
     later = Scheduled(scheduled_time=datetime.now(UTC) + timedelta(seconds=20))
-    id = client.create_flow_run_from_deployment(deployment, state=later).id
+    id, unrun = (client.create_flow_run_from_deployment(deployment, state=later).id for _ in range(2))
+    tomorrow = Scheduled(scheduled_time=datetime.now(UTC) + timedelta(days=1))
+    future = client.create_flow_run_from_deployment(deployment, state=tomorrow).id
     instance, snapshot = database_of(installation)["DBInstanceIdentifier"], f"{SERVER}-before-the-mistake"
     sandbox.aws("rds").create_db_snapshot(DBInstanceIdentifier=instance, DBSnapshotIdentifier=snapshot)
+    client.delete_flow_run(unrun)
     assert runs.wait_until_final(client, [id])[0].state_name == "Completed"
     client.delete_deployment(deployment)
 
@@ -75,25 +81,58 @@ def test_restore_brings_back_the_data_and_runs_nothing_again(installation, clien
     project.environment["DRILL_RESTORE_FROM"] = snapshot
     comment, exits = review(project, project.plan_json())
     assert (f"goes back to the snapshot `{snapshot}`" in comment, exits) == (True, [1, 1])
+    assert f"allow-removal {SERVER} --delete-data" in " ".join(project.deploy().errors.split())
+    assert (database_of(installation)["DBInstanceIdentifier"], client.read_work_pool(SERVED).is_paused) == (
+        instance,
+        False,
+    )
+    assert tool("allow-removal", SERVER, "--delete-data").exit_code == 0
     project.deploy().require_success()
     assert [name for name in snapshots(installation) if "-final-" in name]
     assert client.read_deployment(deployment).name == "nightly"
-    installation.sweep()
-    wait_for("the run to be late", lambda: client.read_flow_run(id).state_name == "Late")
-    assert (client.read_work_pool(SERVED).is_paused, len(requests_for(sandbox, id))) == (True, 1)
+    assert client.read_work_pool(SERVED).is_paused
 
-    client.delete_flow_run(id)
+    # Someone resumes the pool without a thought.
     client.update_work_pool(SERVED, WorkPoolUpdate(is_paused=False))
     assert runs.wait_until_final(client, runs.submit(client, deployment))[0].state_name == "Completed"
+    installation.sweep()
+    states = [client.read_flow_run(each).state_name for each in (id, unrun, future)]
+    assert states == ["AwaitingReview", "AwaitingReview", "Scheduled"]
+    assert "after-restore" in tool("status", installation.name).stdout
+
+    listed = tool("after-restore", installation.name, input="n\n").stdout
+    assert (f"ran          {id}" in listed, f"did not run  {unrun}" in listed) == (True, True), listed
+    assert client.read_flow_run(id).state_name == "AwaitingReview"
+    assert "Cancelled 1, and scheduled 1." in tool("after-restore", installation.name, "--yes").stdout
+    assert [run.state_name for run in runs.wait_until_final(client, [id])] == ["Cancelled"]
+    assert [run.state_name for run in runs.wait_until_final(client, [unrun])] == ["Completed"]
+    assert [len(requests_for(sandbox, each)) for each in (id, unrun)] == [1, 1]
+    client.delete_flow_run(future)
     del project.environment["DRILL_RESTORE_FROM"]
     assert {change["type"] for change in project.plan()} == {"terraform_data"}
 
 
 @pytest.mark.after("test_restore_brings_back_the_data_and_runs_nothing_again")
-def test_destroy_removes_the_pools_before_their_server_and_leaves_a_snapshot(installation, tool):
+def test_destroy_removes_the_pools_before_their_server_and_leaves_a_snapshot(installation, tool, tmp_path):
     before, installation.last_state = set(snapshots(installation)), installation.project.state()
+    project = installation.project
     installation.sandbox.aws("ecr").delete_repository(repositoryName=f"{installation.name}/flows", force=True)
-    installation.project.destroy().require_success()
+    serving = tasks_of(installation, "api")
+    assert f"allow-removal {SERVER} --delete-data" in " ".join(project.destroy().errors.split())
+    # The repository was deleted above.
+    gone = addresses(installation.last_state) - addresses(project.state())
+    assert ({each for each in gone if "repository" not in each}, tasks_of(installation, "api")) == (set(), serving)
+
+    assert tool("allow-removal", installation.name, SERVER, "--delete-data").exit_code == 0
+    command = [ROOT / ".venv/bin/prefect-ecs", "connect", SERVER]
+    environment = project.environment | {"PREFECT_HOME": str(tmp_path)}
+    with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as connected:
+        try:
+            assert "http://" in connected.stdout.readline()
+            project.destroy().require_success()
+            connected.wait(timeout=60)
+        finally:
+            connected.terminate()
     assert ["-final-" in name for name in set(snapshots(installation)) - before] == [True]
     assert SERVER not in tool("connect", "other").stderr
 

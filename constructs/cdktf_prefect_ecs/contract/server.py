@@ -109,4 +109,33 @@ class Migration:
     """For the call that follows the services' update, the outcome of the one before it."""
 
 
-Step = ServiceRoles | ClusterCheck | ImageToWarm | Password | Certificate | DatabaseRoots | Snapshot | Migration
+@dataclass(frozen=True, kw_only=True)
+class GuardedDatabase:
+    """RDS would refuse to delete a protected instance only after Terraform had deleted the rest."""
+
+    kind: Literal["guarded-database"] = "guarded-database"
+    server: str
+    instance: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class TunnelTasks:
+    """Terraform does not know them, and ECS keeps a cluster that has tasks."""
+
+    kind: Literal["tunnel-tasks"] = "tunnel-tasks"
+    cluster_arn: str
+    family: str
+
+
+Step = (
+    ServiceRoles
+    | ClusterCheck
+    | ImageToWarm
+    | Password
+    | Certificate
+    | DatabaseRoots
+    | Snapshot
+    | Migration
+    | GuardedDatabase
+    | TunnelTasks
+)

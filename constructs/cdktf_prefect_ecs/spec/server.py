@@ -31,7 +31,8 @@ class Database:
     backup_days: int = 14
     """How far back it can be restored to any moment, from 1 to 35 days."""
     deletion_protection: bool = True
-    """While this is on, AWS refuses to delete or replace the database. Turn it off in a deploy of its own."""
+    """While this is on, a destroy or a deploy that would replace the database is refused before it deletes anything.
+    `prefect-ecs allow-removal` turns it off until the next deploy."""
     restore_from: str | None = None
     """The identifier of a snapshot. Naming one replaces the database with it, pauses every work pool, and holds the
     runs that may have run since. Remove it after that deploy."""

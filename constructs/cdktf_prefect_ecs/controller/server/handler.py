@@ -13,11 +13,13 @@ from cdktf_prefect_ecs.contract.requests import ClusterCheck, ImageToWarm
 from cdktf_prefect_ecs.contract.server import (
     Certificate,
     DatabaseRoots,
+    GuardedDatabase,
     Migration,
     Password,
     ServiceRoles,
     Snapshot,
     Step,
+    TunnelTasks,
 )
 from cdktf_prefect_ecs.controller.invocation import Context, while_denied
 from cdktf_prefect_ecs.controller.provision.cluster import await_service_role
@@ -25,6 +27,7 @@ from cdktf_prefect_ecs.controller.server import certificate
 from cdktf_prefect_ecs.controller.server.database_roots import fetch_roots
 from cdktf_prefect_ecs.controller.server.migration import migrate, take_snapshot
 from cdktf_prefect_ecs.controller.server.preparation import create_service_roles, set_password
+from cdktf_prefect_ecs.controller.server.removal import require_unprotected, stop_tunnels
 from cdktf_prefect_ecs.errors import OperationError
 
 _STEP: TypeAdapter[Step] = TypeAdapter(Annotated[Step, Field(discriminator="kind")])
@@ -67,5 +70,9 @@ def _take(aws: Clients, step: Step, action: str | None, deadline: float) -> str 
             return take_snapshot(aws, step, deadline=deadline)
         case Migration():
             return migrate(aws, step, deadline=deadline)
+        case GuardedDatabase():
+            return require_unprotected(aws, step) if action == "delete" else "ready"
+        case TunnelTasks():
+            return stop_tunnels(aws, step, deadline=deadline) if action == "delete" else "ready"
         case _:
             assert_never(step)

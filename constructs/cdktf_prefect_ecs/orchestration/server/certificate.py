@@ -35,7 +35,6 @@ class OwnCertificate(Component):
 
         tags = {**self.rules.tags, SERVER_TAG: server}
         step = Certificate(server=server, host=host, secret_arn=secret["arn"], tags=tags)
-        made = steps.take(self, "import", step, again_for={"host": host, "secret": secret["arn"]})
-        made.arguments["lifecycle_scope"] = "CRUD"
+        made = steps.take(self, "import", step, again_for={"host": host, "secret": secret["arn"]}, also_on_delete=True)
         self.arn, self.authority = outcome_of(made, "certificate_arn"), outcome_of(made, "authority")
         steps.take_daily(self, f"{name}-certificate", step, after=[made])

@@ -169,7 +169,7 @@ class PrefectServer(Component):
         everything = Store(
             environment={**postgres.environment, **valkey.environment, **own, **(env or {})},
             secrets={**postgres.secrets, **valkey.secrets, settings.LOGIN: login.value_from},
-            after=(migrations.first, *valkey.after),
+            after=(migrations.first, tunnel.stop, *valkey.after),
         )
         services = self._create_services(tasks, task, everything, balancer)
 
@@ -286,7 +286,7 @@ class PrefectServer(Component):
             security_group=self.security_group,
         )
         tasks.logs.grant_write(tasks.execution_role)
-        tunnel = Tunnel(self, "tunnel", tasks=tasks)
+        tunnel = Tunnel(self, "tunnel", tasks=tasks, steps=steps)
         for role in (tasks.execution_role, tunnel.execution_role):
             cached.grant_pull(role)
         return tasks, tunnel, steps.take(self, "warm", subject, after=[cache]) if subject else cache

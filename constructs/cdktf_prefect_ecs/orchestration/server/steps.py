@@ -10,6 +10,7 @@ from cdktf_prefect_ecs.aws.logs import LogGroup
 from cdktf_prefect_ecs.aws.role import Role
 from cdktf_prefect_ecs.contract.server import ServiceRoles, Step
 from cdktf_prefect_ecs.orchestration.functions import LONGEST_SECONDS, create_function, create_layer
+from cdktf_prefect_ecs.orchestration.removal_guard import guard
 from cdktf_prefect_ecs.spec.timings import Timings
 from cdktf_prefect_ecs.spec.waivers import Waiver
 from cdktf_prefect_ecs.terraform.component import Component
@@ -56,6 +57,7 @@ class DeploySteps(Component):
         step: Step,
         *,
         again_for: Mapping[str, str] | None = None,
+        also_on_delete: bool = False,
         after: Iterable[Dependency | None] = (),
     ) -> Resource:
         """Take the step when it, or a value in `again_for`, is new, and on each deploy until it succeeds."""
@@ -63,8 +65,13 @@ class DeploySteps(Component):
             "function_name": self.function["function_name"],
             "input": _input(step),
             "triggers": again_for,
+            "lifecycle_scope": "CRUD" if also_on_delete else None,
         }
         return Resource(scope, id, "aws_lambda_invocation", arguments, after=after)
+
+    def ask_first(self, scope: Component, id: str, step: Step, *, holds: Mapping[str, str]) -> None:
+        """Take the step before Terraform deletes anything, if it would replace or delete what is in `holds`."""
+        guard(scope, id, function_name=self.function["function_name"], input=_input(step), holds=holds)
 
     def take_daily(self, scope: Component, name: str, step: Step, *, after: Iterable[Dependency]) -> None:
         schedule = {"name": name, "schedule_expression": "rate(1 day)"}

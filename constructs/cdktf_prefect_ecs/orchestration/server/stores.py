@@ -10,7 +10,7 @@ from cdktf_prefect_ecs.aws.role import Role
 from cdktf_prefect_ecs.aws.security_group import SecurityGroup
 from cdktf_prefect_ecs.aws.stored_secret import SecretFormat, StoredSecret
 from cdktf_prefect_ecs.aws.task_network import TaskNetwork
-from cdktf_prefect_ecs.contract.server import DatabaseRoots, Password, server_cluster
+from cdktf_prefect_ecs.contract.server import DatabaseRoots, GuardedDatabase, Password, server_cluster
 from cdktf_prefect_ecs.orchestration.server import settings
 from cdktf_prefect_ecs.orchestration.server.steps import DeploySteps, outcome_of
 from cdktf_prefect_ecs.spec.server import Database, ExistingDatabase
@@ -68,6 +68,8 @@ class Stores:
             secret_version_id=password.version_id,
         )
         self.steps.take(made, "set-password", step)
+        guarded = GuardedDatabase(server=self.name, instance=made.instance["identifier"])
+        self.steps.ask_first(made, "guard", guarded, holds={"instance": guarded.instance})
         address = {"host": made.instance["address"], "user": rds.USER, "name": rds.NAME}
         roots = self._fetch_roots(address["host"], again_for={"authority": made.instance["ca_cert_identifier"]})
         return Store(

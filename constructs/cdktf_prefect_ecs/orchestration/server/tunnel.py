@@ -6,13 +6,15 @@ from constructs import Construct
 
 from cdktf_prefect_ecs.aws.role import ECS_TASKS, Role
 from cdktf_prefect_ecs.aws.security_group import SecurityGroup
-from cdktf_prefect_ecs.contract.server import FACTS_LABEL, PORT, TUNNEL_IDLE_SECONDS, ServerFacts
+from cdktf_prefect_ecs.contract.server import FACTS_LABEL, PORT, TUNNEL_IDLE_SECONDS, ServerFacts, TunnelTasks
 from cdktf_prefect_ecs.orchestration.server.reach import open_way_to
+from cdktf_prefect_ecs.orchestration.server.steps import DeploySteps
 from cdktf_prefect_ecs.orchestration.server.tasks import ServerTasks, program
 from cdktf_prefect_ecs.sizing.tasks import TaskSize
 from cdktf_prefect_ecs.spec.prefect_api import PrefectApi
 from cdktf_prefect_ecs.spec.waivers import Waiver
 from cdktf_prefect_ecs.terraform.component import Component
+from cdktf_prefect_ecs.terraform.resource import Resource
 from cdktf_prefect_ecs.terraform.values import json_document
 
 _CHANNELS = [f"ssmmessages:{verb}{kind}Channel" for verb in ("Create", "Open") for kind in ("Control", "Data")]
@@ -21,7 +23,7 @@ _CHANNELS = [f"ssmmessages:{verb}{kind}Channel" for verb in ("Create", "Open") f
 class Tunnel(Component):
     """Apart from the server's tasks, because ECS Exec needs a writable root, and opens a way to a task's secrets."""
 
-    def __init__(self, scope: Construct, id: str, *, tasks: ServerTasks) -> None:
+    def __init__(self, scope: Construct, id: str, *, tasks: ServerTasks, steps: DeploySteps) -> None:
         super().__init__(scope, id)
         name, network = tasks.name_of("tunnel"), tasks.network
         network.reserve_addresses("tunnels", 1)
@@ -35,6 +37,17 @@ class Tunnel(Component):
         # AWS cannot scope these actions. Where there is a NAT, they are not worth an endpoint.
         self._role.allow(_CHANNELS, ["*"], called_directly=not network.has_internet)
         self._tasks = replace(tasks, scope=self, execution_role=self.execution_role, security_group=self.security_group)
+        self.stop = self._stop_on_removal(steps)
+
+    def _stop_on_removal(self, steps: DeploySteps) -> Resource:
+        """The API's service must come after this. Once that is gone, `connect` starts no new task."""
+        cluster = self._tasks.cluster
+        steps.role.allow(["ecs:ListTasks"], ["*"], condition={"ArnEquals": {"ecs:cluster": cluster.arn}})
+        steps.role.allow(["ecs:DescribeTasks"], [cluster.task_arns])
+        steps.role.allow(["ecs:StopTask"], [cluster.task_arns])
+        step = TunnelTasks(cluster_arn=cluster.arn, family=self._tasks.name_of("tunnel"))
+        held = {"cluster": cluster.arn, "group": self.security_group.id}
+        return steps.take(self, "stop", step, again_for=held, also_on_delete=True, after=[cluster])
 
     def lead_to(self, server: ServerFacts, api: PrefectApi) -> None:
         open_way_to(api, self.security_group)
