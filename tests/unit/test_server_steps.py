@@ -121,11 +121,6 @@ def test_protected_database_refuses_and_names_the_command(aws):
     [
         ("db.abc123.us-east-2.rds.amazonaws.com", "pki.rds.amazonaws.com/us-east-2/us-east-2-bundle.pem"),
         ("db.example.com", "pki.rds.amazonaws.com/eu-west-1/eu-west-1-bundle.pem"),
-        (
-            "db.abc123.us-gov-east-1.rds.amazonaws.com",
-            "gov-west-1.rds.amazonaws.com/us-gov-east-1/us-gov-east-1-bundle.pem",
-        ),
-        ("db.abc123.rds.cn-northwest-1.amazonaws.com.cn", ".com.cn/cn-northwest-1/cn-northwest-1-bundle.pem"),
     ],
 )
 def test_roots_are_those_of_the_databases_region(host, ending):

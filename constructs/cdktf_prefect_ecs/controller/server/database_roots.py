@@ -22,13 +22,6 @@ def fetch_roots(step: DatabaseRoots) -> str:
 
 
 def bundle_url(step: DatabaseRoots) -> str:
-    # In China, the region comes after `rds`.
-    named = re.search(r"\.([a-z]{2}(?:-[a-z]+)+-\d+)\.(?:rds\.)?amazonaws\.com(?:\.cn)?$", step.host)
+    named = re.search(r"\.([a-z0-9-]+)\.rds\.amazonaws\.com$", step.host)
     region = named[1] if named else step.region
-    if region.startswith("cn-"):
-        host = "rds-truststore.s3.cn-north-1.amazonaws.com.cn"
-    elif region.startswith("us-gov-"):
-        host = "truststore.pki.us-gov-west-1.rds.amazonaws.com"
-    else:
-        host = "truststore.pki.rds.amazonaws.com"
-    return f"https://{host}/{region}/{region}-bundle.pem"
+    return f"https://truststore.pki.rds.amazonaws.com/{region}/{region}-bundle.pem"
