@@ -121,7 +121,7 @@ class Demo:
     def _stay_up(self, sandbox: Sandbox, project: Project) -> None:
         shell = self._folder / "shell"
         settings = project.environment | {"PREFECT_API_AUTH_STRING": sandbox.auth_string or ""}
-        settings["PREFECT_API_URL"] = sandbox.prefect_url
+        settings |= {"PREFECT_API_URL": sandbox.prefect_url, **sandbox.prefect_settings}
         settings["NO_PROXY"] += f",{urlsplit(sandbox.prefect_url).hostname}"
         settings["PATH"] += f":{sandbox.environment['PATH']}"
         assignments = " \\\n  ".join(shlex.quote(f"{name}={value}") for name, value in settings.items())
@@ -130,9 +130,11 @@ class Demo:
             f'exec env -i TERM="$TERM" {assignments} "$@"\n'
         )
         shell.chmod(0o755)
+        # No browser trusts a deployed server's authority.
+        ui = f"run `{shell} prefect-ecs connect {_SERVER}`" if sandbox.prefect_settings else sandbox.ui_url
         print(
             f"\nThe sandbox stays up until you press Ctrl-C.\n"
-            f"  Prefect UI: {sandbox.ui_url}  (sign in with {sandbox.auth_string})\n"
+            f"  Prefect UI: {ui}  (sign in with {sandbox.auth_string})\n"
             f"  Edit stacks/production.py, then in another terminal:\n"
             f"    {shell} cdktf diff\n"
             f"    {shell} prefect-ecs image python:3.12\n",

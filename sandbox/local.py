@@ -1,7 +1,9 @@
 """Starts and stops the sandbox: MiniStack, the front with its models, and a Prefect server."""
 
+import base64
 import json
 import os
+import ssl
 import sys
 import tempfile
 from contextlib import ExitStack
@@ -12,6 +14,8 @@ import httpx
 from prefect.client.orchestration import SyncPrefectClient
 
 from cdktf_prefect_ecs.clients.servers import find_servers
+from sandbox.aws import trust_store
+from sandbox.aws.authorities import PUBLIC_ROOTS
 from sandbox.aws.backend import ACCOUNT, REGION, Backend, Json
 from sandbox.postgres import postgres
 from sandbox.processes import Server, free_port, kill_server
@@ -45,6 +49,8 @@ class Sandbox:
         self.aws_url = f"http://127.0.0.1:{self._aws_port}"
         self.ui_url = f"http://127.0.0.1:{self._prefect_port}"
         self.prefect_url = f"{self.ui_url}/api"
+        self.prefect_settings: dict[str, str] = {}
+        """What else a Prefect client needs, to trust a deployed server."""
         self.proxy_port, self.trusted_certificate = free_port(), folder / "trusted.pem"
         """Prefect's server sends notifications through this proxy, so they reach only a test that listens there."""
         self.backend = Backend(self.aws_url)
@@ -97,13 +103,26 @@ class Sandbox:
         return self.backend.client(service, account)
 
     def prefect(self) -> SyncPrefectClient:
-        return SyncPrefectClient(self.prefect_url, auth_string=self.auth_string, httpx_settings={"trust_env": False})
+        settings = {"trust_env": False, "verify": self.tls()}
+        return SyncPrefectClient(self.prefect_url, auth_string=self.auth_string, httpx_settings=settings)
+
+    def tls(self) -> ssl.SSLContext:
+        """Trusts only the deployed server's authority, and checks as strictly as Python does from 3.13."""
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        context.verify_flags |= ssl.VERIFY_X509_STRICT
+        if roots := self.prefect_settings.get("PREFECT_API_SSL_CERT_FILE"):
+            context.load_verify_locations(roots)
+        return context
 
     def use_server(self, name: str) -> None:
         """From now on, Prefect is the deployed `PrefectServer` of this name."""
         server = find_servers(self.aws("ecs"))[name]
         self.prefect_url, self.ui_url = server.api_url, server.api_url.removesuffix("/api")
         self.auth_string = self.aws("secretsmanager").get_secret_value(SecretId=server.login_arn)["SecretString"]
+        self.prefect_settings = {}
+        if server.certificate:
+            (roots := self.folder / f"{name}.pem").write_bytes(base64.b64decode(server.certificate))
+            self.prefect_settings = {"PREFECT_API_SSL_CERT_FILE": str(roots)}
 
     def stop_prefect(self) -> None:
         kill_server(self._prefect_pid)
@@ -173,7 +192,11 @@ class Sandbox:
         self._prefect_pid = self._servers["prefect"].pid
 
     def _start_aws(self) -> None:
-        ministack_url = f"http://127.0.0.1:{self._ministack_port}"
+        ministack_url, trust_store_port = f"http://127.0.0.1:{self._ministack_port}", free_port()
+        # Postgres may run as another user, who cannot enter root's folders.
+        stores = Path(self._database.enter_context(tempfile.TemporaryDirectory(prefix="sandbox-stores-")))
+        stores.chmod(0o755)
+        self.public_roots = stores / PUBLIC_ROOTS
         self._start(
             "ministack",
             [SANDBOX_BIN / "python", "-P", ROOT / "sandbox" / "run_ministack.py"],
@@ -185,14 +208,15 @@ class Sandbox:
             IOT_MTLS_ENABLED="0",
             # No Docker: MiniStack would otherwise find the user's, and manage containers in it.
             DOCKER_HOST=f"unix://{self.folder}/no-docker.sock",
+            # Lambda's functions inherit these.
+            PYTHONPATH=str(ROOT / "sandbox" / "resolver"),
+            SANDBOX_SITES=json.dumps({f"{trust_store.HOST}:443": trust_store_port}),
+            SSL_CERT_FILE=str(self.public_roots),
         )
-        # Postgres may run as another user, who cannot enter root's folders.
-        stores = Path(self._database.enter_context(tempfile.TemporaryDirectory(prefix="sandbox-stores-")))
-        stores.chmod(0o755)
         folders = (self.folder / "tasks", stores, TOOLS / "conda" / "bin")
         self._start(
             "front",
-            [sys.executable, "-m", "sandbox.aws", str(self._aws_port), ministack_url, *folders],
+            [sys.executable, "-m", "sandbox.aws", str(self._aws_port), str(trust_store_port), ministack_url, *folders],
             f"{self.aws_url}/_ministack/health",
             PYTHONPATH=str(ROOT),
         )

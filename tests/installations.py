@@ -4,7 +4,7 @@ import json
 import os
 
 from click.testing import CliRunner
-from prefect.settings import PREFECT_API_AUTH_STRING, PREFECT_API_URL, temporary_settings
+from prefect.settings import PREFECT_API_AUTH_STRING, PREFECT_API_SSL_CERT_FILE, PREFECT_API_URL, temporary_settings
 
 from cdktf_prefect_ecs.cli.main import main
 
@@ -25,7 +25,9 @@ def tool_of(installation):
     )
 
     def run(*arguments, input=None, prefect_url=sandbox.prefect_url):
-        with temporary_settings({PREFECT_API_URL: prefect_url, PREFECT_API_AUTH_STRING: sandbox.auth_string}):
+        settings = {PREFECT_API_URL: prefect_url, PREFECT_API_AUTH_STRING: sandbox.auth_string}
+        settings[PREFECT_API_SSL_CERT_FILE] = sandbox.prefect_settings.get(PREFECT_API_SSL_CERT_FILE.name)
+        with temporary_settings(settings):
             return runner.invoke(main, list(map(str, arguments)), input=input, catch_exceptions=False)
 
     return run

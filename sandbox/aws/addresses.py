@@ -10,8 +10,13 @@ def new_address() -> str:
     return ".".join(["127", *(str(1 + secrets.randbelow(254)) for _ in range(3))])
 
 
+def host_name(address: str) -> str:
+    """TLS takes this for a DNS name, and the C library for the address in hexadecimal, so no resolver is asked."""
+    return address.replace("127", "0x7f", 1)
+
+
 def certify(address: str, folder: Path, programs: Path) -> tuple[Path, Path]:
-    """A certificate for the address, and its key."""
+    """A self-signed certificate for the address, and its key."""
     certificate, key = folder / "certificate.pem", folder / "key.pem"
     request = f"req -x509 -newkey rsa:2048 -noenc -days 30 -subj /CN={address} -addext subjectAltName=IP:{address}"
     command = [str(programs / "openssl"), *request.split(), "-out", str(certificate), "-keyout", str(key)]

@@ -10,8 +10,9 @@ import time
 from pathlib import Path
 
 from sandbox.aws import pace
-from sandbox.aws.addresses import certify, new_address
-from sandbox.aws.backend import AwsError
+from sandbox.aws.addresses import host_name, new_address
+from sandbox.aws.authorities import Authority
+from sandbox.aws.backend import AwsError, Json
 from sandbox.processes import wait_for
 
 # Postgres refuses to run as root.
@@ -22,12 +23,19 @@ _SETTINGS = ("fsync=off", "jit=off", "ssl=on", "max_connections=400", "dynamic_s
 
 
 class Instance:
-    def __init__(self, folder: Path, programs: Path, *, master: str) -> None:
+    def __init__(self, folder: Path, programs: Path, authority: Authority, *, master: str) -> None:
         self.address, self.master = new_address(), master
         self._folder, self._programs, self.data = folder, programs, folder / "data"
         folder.mkdir()
-        self._certificate, self._key = certify(self.address, folder, programs)
+        self._certificate, self._key = folder / "certificate.pem", folder / "key.pem"
+        self.certify(authority)
         own(folder)
+
+    def certify(self, authority: Authority) -> None:
+        identity = authority.issue(host_name(self.address))
+        self._key.touch(mode=0o600)
+        self._key.write_bytes(identity.key)
+        self._certificate.write_bytes(identity.chain)
 
     def start(self) -> None:
         tls = (f"ssl_cert_file={self._certificate}", f"ssl_key_file={self._key}")
@@ -67,11 +75,18 @@ class Instance:
 
 
 class Databases:
-    def __init__(self, folder: Path, programs: Path) -> None:
-        self._folder, self._programs = folder, programs
+    def __init__(self, folder: Path, programs: Path, authority: Authority) -> None:
+        self._folder, self._programs, self._authority = folder, programs, authority
         self._instances: dict[str, Instance] = {}
         self._masters: dict[str, str] = {}
         """For each snapshot."""
+
+    def set_certificate(self, request: Json) -> Json:
+        """New connections meet a certificate for the right name, which is RDS's only if it is `genuine`."""
+        instance = self._instances[request["instance"]]
+        instance.certify(self._authority if request["genuine"] else Authority("Someone else's root"))
+        instance.sql("SELECT pg_reload_conf()")
+        return {}
 
     def check(self, sent: dict[str, str]) -> None:
         if (name := sent.get("FinalDBSnapshotIdentifier")) in self._masters:
@@ -100,13 +115,15 @@ class Databases:
         return re.sub(r"<DBInstance>.*?</DBInstance>", self._with_address, reply, flags=re.S)
 
     def _with_address(self, described: re.Match[str]) -> str:
-        address = self._instances[re.findall(r"<DBInstanceIdentifier>([^<]+)", described[0])[0]].address
+        address = host_name(self._instances[re.findall(r"<DBInstanceIdentifier>([^<]+)", described[0])[0]].address)
         return re.sub(
             r"<Address>[^<]*</Address>(\s*)<Port>\d+", rf"<Address>{address}</Address>\1<Port>5432", described[0]
         )
 
     def _create(self, id: str, sent: dict[str, str]) -> None:
-        self._instances[id] = instance = Instance(self._folder / id, self._programs, master=sent["MasterUsername"])
+        self._instances[id] = instance = Instance(
+            self._folder / id, self._programs, self._authority, master=sent["MasterUsername"]
+        )
         instance.run(
             "initdb", f"--pgdata={instance.data}", "--user=rdsadmin", "--encoding=UTF8", "--no-sync", "-Atrust"
         )
@@ -124,7 +141,9 @@ class Databases:
         self._masters[name] = self._instances[id].master
 
     def _restore(self, id: str, snapshot: str) -> None:
-        self._instances[id] = instance = Instance(self._folder / id, self._programs, master=self._masters[snapshot])
+        self._instances[id] = instance = Instance(
+            self._folder / id, self._programs, self._authority, master=self._masters[snapshot]
+        )
         shutil.copytree(self._folder / f"snapshot-{snapshot}", instance.data)
         own(instance.data)
         instance.start()

@@ -16,9 +16,11 @@ from werkzeug import Request, Response
 from werkzeug.serving import make_server
 
 from sandbox.aws.account import Account
+from sandbox.aws.authorities import PUBLIC_ROOTS, Authority
 from sandbox.aws.backend import AwsError, Backend, Json
 from sandbox.aws.balancers import Balancers
 from sandbox.aws.caches import Caches
+from sandbox.aws.certificates import Certificates
 from sandbox.aws.databases import Databases
 from sandbox.aws.definitions import as_stored
 from sandbox.aws.ecr import Ecr
@@ -37,6 +39,7 @@ from sandbox.aws.task import METADATA_PATH, World
 from sandbox.aws.tasks import Tasks, service_quota
 from sandbox.aws.throttle import Registrations
 from sandbox.aws.trail import TOKEN_HEADER, Trail
+from sandbox.aws.trust_store import serve_trust_store
 from sandbox.aws.upstream import Upstream
 
 logger = logging.getLogger(__name__)
@@ -47,7 +50,9 @@ _PER_HOP_HEADERS = {"connection", "content-encoding", "content-length", "date", 
 class Front:
     """A model answers a call by having a method of its name. If each returns None, MiniStack gets the call."""
 
-    def __init__(self, port: int, ministack_url: str, folder: Path, stores: Path, programs: Path) -> None:
+    def __init__(
+        self, port: int, trust_store_port: int, ministack_url: str, folder: Path, stores: Path, programs: Path
+    ) -> None:
         """`stores` is where databases keep their files, and `programs` has Postgres, Valkey and OpenSSL."""
         self._port = port
         backend, upstream = Backend(ministack_url), Upstream()
@@ -56,9 +61,14 @@ class Front:
         self._scaling, self._subnets = Scaling(backend, hosts, faults), Subnets(faults)
         self._trail = Trail(folder.parent / "logs" / "calls.jsonl")
         self._startup, self._instances = Startup(backend, ecr, self._trail), Instances(hosts)
-        url, trusted = f"http://127.0.0.1:{port}", stores / "trusted.pem"
+        url, trusted = f"http://127.0.0.1:{port}", stores / PUBLIC_ROOTS
+        # As on AWS, RDS's root is not among the public ones.
+        amazon, rds = Authority("Sandbox public root"), Authority("Sandbox RDS root")
+        trusted.write_bytes(amazon.root)
+        serve_trust_store(trust_store_port, amazon=amazon, rds=rds)
+        certificates = Certificates(backend, amazon)
         world = World(backend, hosts, self._startup, self._subnets, faults, folder, url, trusted)
-        self._balancers, self._databases = Balancers(backend), Databases(stores, programs)
+        self._balancers, self._databases = Balancers(backend, certificates), Databases(stores, programs, rds)
         # By the version that a query API's requests carry.
         self._servers: dict[str, Callable[[dict[str, str], str], str]] = {
             "2014-10-31": self._databases.amend,
@@ -79,10 +89,12 @@ class Front:
             ],
             "AmazonEC2ContainerRegistry_V20150921": [self._account, ecr],
             "AmazonSSM": [Sessions(backend, tasks)],
+            "CertificateManager": [certificates],
         }
         self._controls: dict[str, Callable[[Json], Json]] = {
             "/_sandbox/age-cache": ecr.age,
             "/_sandbox/agent": hosts.set_agent,
+            "/_sandbox/database-certificate": self._databases.set_certificate,
             "/_sandbox/faults": faults.set,
             "/_sandbox/freeze": tasks.freeze,
             "/_sandbox/health": tasks.health,

@@ -1,11 +1,13 @@
-"""A load balancer's listener. It chooses a target for each request, and passes websockets through."""
+"""A load balancer's listener. It ends TLS, chooses a target for each request, and passes websockets through."""
 
 import re
 import select
 import socket
+import ssl
 import threading
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from weakref import WeakSet
 
 Target = tuple[str, int]
 
@@ -14,8 +16,17 @@ _REFUSAL = b"HTTP/1.1 %b\r\nContent-Length: 0\r\nConnection: close\r\n\r\n"
 
 
 class Proxy:
-    def __init__(self, address: str, port: int, choose: Callable[[], Target | None], *, idle_seconds: float) -> None:
-        self._choose, self._idle_seconds = choose, idle_seconds
+    def __init__(
+        self,
+        address: str,
+        port: int,
+        choose: Callable[[], Target | None],
+        tls: Callable[[], ssl.SSLContext | None],
+        *,
+        idle_seconds: float,
+    ) -> None:
+        self._address, self._choose, self._tls, self._idle_seconds = address, choose, tls, idle_seconds
+        self._clients: WeakSet[socket.socket] = WeakSet()
         self._listener = socket.create_server((address, port), backlog=1024)
         threading.Thread(target=self._accept, daemon=True).start()
 
@@ -23,6 +34,9 @@ class Proxy:
         # Closing alone does not wake a thread that is accepting.
         self._listener.shutdown(socket.SHUT_RDWR)
         self._listener.close()
+        for client in list(self._clients):
+            with suppress(OSError):
+                client.shutdown(socket.SHUT_RDWR)
 
     def _accept(self) -> None:
         with suppress(OSError):
@@ -32,6 +46,10 @@ class Proxy:
     def _serve(self, client: socket.socket) -> None:
         with client, suppress(OSError), ExitStack() as opened:
             client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            if context := self._tls():
+                client.settimeout(self._idle_seconds)
+                client = opened.enter_context(context.wrap_socket(client, server_side=True))
+            self._clients.add(client)
             if status := self._pass_on(client, opened):
                 client.sendall(_REFUSAL % status)
                 # Closing with unread data would reset the connection before the client has the answer.
@@ -58,9 +76,13 @@ class Proxy:
                     if (target := self._choose()) is None:
                         return b"503 Service Unavailable"
                     if target not in kept or _readable([kept[target]], 0):
-                        kept[target] = opened.enter_context(socket.create_connection(target))
+                        # Not from 127.0.0.1, whose forwarded headers a server may trust as it would no balancer's.
+                        connection = socket.create_connection(target, source_address=(self._address, 0))
+                        kept[target] = opened.enter_context(connection)
                         kept[target].setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                     current, is_answered = kept[target], False
+                    scheme = b"https" if isinstance(client, ssl.SSLSocket) else b"http"
+                    data = data.replace(b"\r\n", b"\r\nX-Forwarded-Proto: %b\r\n" % scheme, 1)
                 if current is None:
                     return b"400 Bad Request"
                 current.sendall(data)

@@ -40,7 +40,6 @@ class StandIn:
         self._given, self._memory_mib, self._folder = environment, memory_mib, folder
         self._run = environment["PREFECT__FLOW_RUN_ID"]
         self._stopped, self._is_killed = threading.Event(), False
-        self._client = Client(environment, self._stopped)
         self._next_heartbeat_at = 0.0
         self._lines: list[str] = []
         self.ran_out_of_memory = False
@@ -51,6 +50,9 @@ class StandIn:
         code = self._command.wait()
         if code or not (self._folder / "prefect-arguments").exists():
             return code
+        # The command may have changed what `prefect` trusts. Only comments in such a file can be other than ASCII.
+        roots = self._folder / "prefect-roots"
+        self._client = Client(self._given, self._stopped, roots.read_text("ascii", "ignore") if roots.exists() else "")
         try:
             return self._execute()
         except StoppedError:

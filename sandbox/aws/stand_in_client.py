@@ -1,6 +1,7 @@
 """A stand-in's calls to Prefect. They are repeated as Prefect's client repeats them, but end with the container."""
 
 import itertools
+import ssl
 import threading
 import time
 import uuid
@@ -20,13 +21,14 @@ class StoppedError(Exception):
 class _Server:
     """What the stand-ins that use one server and login share, to spare it a burst of connections and polls."""
 
-    def __init__(self, url: str, auth_string: str) -> None:
+    def __init__(self, url: str, auth_string: str, roots: str) -> None:
         user, _, password = auth_string.partition(":")
         self._http = httpx.Client(
             base_url=url,
             auth=(user, password) if auth_string else None,
             timeout=60,
             limits=httpx.Limits(max_connections=None, keepalive_expiry=2),
+            verify=ssl.create_default_context(cadata=roots) if roots else True,
             trust_env=False,
         )
         self._csrf: dict[str, str] = {}
@@ -70,8 +72,8 @@ _server = cache(_Server)
 
 
 class Client:
-    def __init__(self, environment: dict[str, str], stopped: threading.Event) -> None:
-        self.server = _server(environment["PREFECT_API_URL"], environment.get("PREFECT_API_AUTH_STRING", ""))
+    def __init__(self, environment: dict[str, str], stopped: threading.Event, roots: str) -> None:
+        self.server = _server(environment["PREFECT_API_URL"], environment.get("PREFECT_API_AUTH_STRING", ""), roots)
         self._retries = int(environment.get("PREFECT_CLIENT_MAX_RETRIES", 5))
         extra = environment.get("PREFECT_CLIENT_RETRY_EXTRA_CODES", "").split(",")
         self._retried_statuses = {*_RETRIED_STATUSES, *map(int, filter(None, extra))}

@@ -37,7 +37,7 @@ class World:
     folder: Path
     url: str
     trusted: Path
-    """The certificates of the sandbox's TLS servers, once there is one."""
+    """What stands in for an image's public roots."""
 
 
 class Task:
@@ -198,8 +198,7 @@ class Task:
             raise StartError(_HOST_FAULTS[self.host.condition])
         environment = {pair["name"]: self._inside(pair["value"]) for pair in definition.get("environment", [])}
         environment |= {pair["name"]: pair["value"] for pair in self._override.get("environment", [])} | secrets
-        if self._world.trusted.exists():
-            environment["SSL_CERT_FILE"] = str(self._world.trusted)
+        environment.setdefault("SSL_CERT_FILE", str(self._world.trusted))
         environment["AWS_SESSION_TOKEN"] = self.definition.get("taskRoleArn", "")
         environment["ECS_CONTAINER_METADATA_URI_V4"] = f"{self._world.url}{METADATA_PATH}{self.id}"
         command = self._override.get("command") or definition["command"]

@@ -136,4 +136,5 @@ def _expect_services(trial: Trial, is_stored: Callable[[], bool]) -> None:
 
 
 def _is_ready(trial: Trial) -> bool:
-    return httpx.get(f"{trial.installation.sandbox.prefect_url}/ready", trust_env=False, timeout=30).is_success
+    sandbox = trial.installation.sandbox
+    return httpx.get(f"{sandbox.prefect_url}/ready", verify=sandbox.tls(), trust_env=False, timeout=30).is_success
