@@ -69,3 +69,15 @@ def files_holding(folder, secret):
 
 def addresses(changes):
     return {f"{change['type']}.{change['name'].rpartition('_')[0]}": change["change"]["actions"] for change in changes}
+
+
+def destroyed_by(changes):
+    """The resources that a plan deletes or replaces, but for those that AWS cannot edit and that hold nothing."""
+    return [
+        change["address"]
+        for change in changes
+        if "delete" in change["change"]["actions"]
+        and change["type"] not in ("aws_ecs_task_definition", "aws_lambda_layer_version", "terraform_data")
+        # Other invocations are checks, whose deletion calls nothing.
+        and not (change["type"] == "aws_lambda_invocation" and change["change"]["before"]["lifecycle_scope"] != "CRUD")
+    ]

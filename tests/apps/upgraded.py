@@ -1,4 +1,4 @@
-"""A stack that both the last release and the checkout can synthesize. RETRY_DELAY says how long a run is held."""
+"""A stack that both the releases and the checkout can synthesize. RETRY_DELAY says how long a run is held."""
 
 import os
 
@@ -21,8 +21,8 @@ from cdktf_prefect_ecs import (
 )
 
 if __name__ == "__main__":
-    app = App()
-    stack = TerraformStack(app, "production")
+    app, suffix = App(), os.environ["NAME_SUFFIX"]
+    stack = TerraformStack(app, os.environ["STACK"])
     AwsProvider(stack, "aws", region=os.environ["AWS_REGION"])
     PrefectEcs(
         stack,
@@ -31,16 +31,16 @@ if __name__ == "__main__":
         registries=[Registry.docker_hub(Secret.from_variable("docker_hub"))],
         network=Network(stack, "network", nat="single"),
         pools=[
-            Pool("fargate", concurrency_limit=8, retries=Retries(limit=2)),
+            Pool(f"fargate{suffix}", concurrency_limit=8, retries=Retries(limit=2)),
             Pool(
-                "ec2",
+                f"ec2{suffix}",
                 capacity=Ec2("m6i.2xlarge", min_instances=1, max_instances=2),
                 task=TaskSize(cpu=2048, memory_mib=4096),
                 queues=[WorkQueue("narrow", priority=2, concurrency_limit=1)],
                 retries=Retries(limit=2),
             ),
         ],
-        limits=[TagLimit("warehouse", limit=4)],
+        limits=[TagLimit(f"warehouse{suffix}", limit=4)],
         timings=Timings(
             worker_poll_seconds=2,
             worker_prefetch_seconds=1,

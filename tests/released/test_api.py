@@ -1,4 +1,4 @@
-"""A program written against the last release still finds each name, and can call it as it did."""
+"""A program written against a release still finds each name, and can call it as it did."""
 
 import inspect
 from operator import attrgetter
@@ -6,15 +6,15 @@ from operator import attrgetter
 import pytest
 
 import cdktf_prefect_ecs
-from tests.released.records import pinned
+from tests.released.records import RELEASES, pinned
 
 # By name: None for an attribute, or the parameters. `=` marks one with a default, and ` keyword` a keyword-only one.
-RELEASED = pinned("api")
+RELEASED = {f"{release}:{name}": each for release in RELEASES for name, each in pinned("api", release).items()}
 
 
 @pytest.mark.parametrize("name", RELEASED)
 def test_name_exists_and_takes_the_calls_that_it_took(name):
-    found = attrgetter(name)(cdktf_prefect_ecs)
+    found = attrgetter(name.partition(":")[2])(cdktf_prefect_ecs)
     if RELEASED[name] is None:
         return
     function = found.__init__ if inspect.isclass(found) else found

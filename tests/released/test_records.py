@@ -1,7 +1,8 @@
-"""Today's code reads, whole, what the last release stored."""
+"""Today's code reads, whole, what each release stored."""
 
 import json
 from collections import Counter
+from dataclasses import asdict
 from datetime import UTC, datetime
 from types import SimpleNamespace
 
@@ -20,19 +21,34 @@ from cdktf_prefect_ecs.contract.records import RemovalOverride
 from cdktf_prefect_ecs.contract.requests import UNFINISHED_KEY, Request, counter_of
 from cdktf_prefect_ecs.controller.managed_object import ManagedObject
 from cdktf_prefect_ecs.controller.provision import automations, pools
-from tests.helpers import NAME
-from tests.released.records import PINNED, pinned
+from tests.released.records import FIRST, LAST, RELEASES, pinned
 
-ITEMS = {item["key"]["S"]: item for item in pinned("table")}
-RECORDS = {key: json.loads(item["record"]["S"]) for key, item in ITEMS.items() if "record" in item}
-REQUESTS = pinned("invocations") | {key: record["request"] for key, record in RECORDS.items()}
+
+def items_of(release):
+    return {item["key"]["S"]: item for item in pinned("table", release)}
+
+
+def records_of(release):
+    return {key: json.loads(item["record"]["S"]) for key, item in items_of(release).items() if "record" in item}
+
+
+def requests_of(release):
+    return pinned("invocations", release) | {key: record["request"] for key, record in records_of(release).items()}
+
+
+def each_live(kind):
+    cases = [pytest.param(each, live, id=f"{each}-{live['name']}") for each in RELEASES for live in pinned(kind, each)]
+    return pytest.mark.parametrize(("release", "live"), cases)
+
+
+each_release = pytest.mark.parametrize("release", RELEASES, ids=str)
 
 
 class Table:
     """Answers as DynamoDB would, from the pinned items."""
 
-    def __init__(self):
-        self.items = dict(ITEMS)
+    def __init__(self, release):
+        self.items = items_of(release)
 
     def get_item(self, **request):
         item = self.items.get(request["Key"]["key"]["S"])
@@ -46,8 +62,8 @@ class Table:
 
 
 @pytest.fixture
-def store():
-    return Store(Table(), NAME)
+def store(release):
+    return Store(Table(release), release.installation)
 
 
 def client_of(answer):
@@ -70,32 +86,48 @@ def lost_values(stored, read, path=""):
         yield path
 
 
-@pytest.mark.parametrize("name", REQUESTS)
-def test_request_in_terraforms_state_or_the_table_loses_no_value(name):
-    read = TypeAdapter(Request).dump_python(parse_request(REQUESTS[name]), mode="json")
-    assert list(lost_values(REQUESTS[name], read)) == []
+@pytest.mark.parametrize(
+    ("release", "name"), [(each, name) for each in RELEASES for name in requests_of(each)], ids=str
+)
+def test_request_in_terraforms_state_or_the_table_loses_no_value(release, name):
+    stored = requests_of(release)[name]
+    read = TypeAdapter(Request).dump_python(parse_request(stored), mode="json")
+    assert list(lost_values(stored, read)) == []
 
 
-def test_records_are_told_from_the_tables_other_items(store):
-    kinds = {"automation", "gate", "limit", "pool", "lock", "seen", "removal-override", "suspension", "unfinished"}
-    assert {key.partition("/")[0] for key in ITEMS} == kinds
+@each_release
+def test_records_are_told_from_the_tables_other_items(release, store):
+    kinds = {"automation", "gate", "limit", "pool", "lock", "removal-override", "suspension", "unfinished"}
+    assert {key.partition("/")[0] for key in items_of(release)} == kinds | {"seen" if release == FIRST else "progress"}
     loaded = {key: store.load(key) for key in store.record_keys()}
-    assert {key: {"request": each.request, "memory": each.memory} for key, each in loaded.items()} == RECORDS
+    assert {key: {"request": each.request, "memory": each.memory} for key, each in loaded.items()} == records_of(
+        release
+    )
 
 
+@pytest.mark.parametrize("release", [LAST], ids=str)
+def test_sweep_goes_on_from_where_it_was(release, store):
+    pool = f"fargate{release.suffix}"
+    stored = json.loads(items_of(release)[f"progress/{pool}"]["progress"]["S"])
+    assert list(lost_values(stored, asdict(store.load_progress(pool)))) == []
+
+
+@each_release
 @pytest.mark.parametrize(("seconds", "is_in_force"), [(-60, True), (60, False)])
-def test_suspension_and_leave_to_remove_last_until_they_expire(store, seconds, is_in_force):
-    with time_machine.travel(datetime.fromtimestamp(int(ITEMS["suspension"]["expires"]["N"]) + seconds, UTC)):
+def test_suspension_and_leave_to_remove_last_until_they_expire(release, store, seconds, is_in_force):
+    expires = int(items_of(release)["suspension"]["expires"]["N"])
+    with time_machine.travel(datetime.fromtimestamp(expires + seconds, UTC)):
         assert store.is_suspended() == is_in_force
         assert store.removal_override() == RemovalOverride(without_prefect=is_in_force)
 
 
-def test_count_of_unfinished_calls_is_found_under_the_same_name():
-    assert counter_of("") in ITEMS[UNFINISHED_KEY]
+@each_release
+def test_count_of_unfinished_calls_is_found_under_the_same_name(release):
+    assert counter_of("") in items_of(release)[UNFINISHED_KEY]
 
 
-@pytest.mark.parametrize("live", pinned("automations"), ids=lambda each: each["name"])
-def test_automation_is_known_as_ours_and_unchanged(store, live):
+@each_live("automations")
+def test_automation_is_known_as_ours_and_unchanged(release, store, live):
     def answer(request, path):
         assert (request.method, path) in {("POST", "/automations/filter"), ("GET", f"/automations/{live['id']}")}
         return [live] if request.method == "POST" else live
@@ -105,11 +137,11 @@ def test_automation_is_known_as_ours_and_unchanged(store, live):
         owner = Description.parse(live["description"]).owner
         managed = ManagedObject(client=client, owner=owner, store=store, record=record)
         assert automations.apply(managed, parse_request(record.request).subject) == "unchanged"
-    assert owner.endswith(f"/{NAME}")
+    assert owner.endswith(f"/{release.installation}")
 
 
-@pytest.mark.parametrize("live", pinned("pools"), ids=lambda each: each["name"])
-def test_pool_and_its_template_are_known_as_ours_and_unchanged(store, live, monkeypatch):
+@each_live("pools")
+def test_pool_and_its_template_are_known_as_ours_and_unchanged(release, store, live, monkeypatch):
     def answer(request, path):
         assert (request.method, path) == ("GET", f"/work_pools/{live['name']}")
         return live
@@ -120,10 +152,12 @@ def test_pool_and_its_template_are_known_as_ours_and_unchanged(store, live, monk
         owner = Description.parse(live["description"]).owner
         managed = ManagedObject(client=client, owner=owner, store=store, record=record)
         assert pools.apply(managed, parse_request(record.request).subject) == "unchanged"
-    assert owner.endswith(f"/{NAME}")
+    assert owner.endswith(f"/{release.installation}")
 
 
-def test_archived_events_are_diagnosed():
-    result = CliRunner().invoke(main, ["diagnose", str(PINNED / "archive.json"), "--json"], catch_exceptions=False)
+@each_release
+def test_archived_events_are_diagnosed(release):
+    archive = str(release.folder / "archive.json")
+    result = CliRunner().invoke(main, ["diagnose", archive, "--json"], catch_exceptions=False)
     found = Counter({each["cause"]: each["count"] for each in json.loads(result.stdout)["findings"]})
     assert (found["spot.interrupted"], found["image.not-found"], found.total()) == (2, 1, 4)
