@@ -1,6 +1,9 @@
 """A server's tasks, started from the deployed definitions on real PostgreSQL and Valkey."""
 
+import base64
 import json
+import re
+import ssl
 import subprocess
 import uuid
 
@@ -28,6 +31,10 @@ def output_of(installation, task):
     return (installation.sandbox.folder / "tasks" / task.rpartition("/")[2] / "output.log").read_text()
 
 
+def decoded(text):
+    return base64.b64decode(f"{text}==").decode(errors="replace")
+
+
 def test_second_plan_is_empty_and_checkov_fails_nothing(installation, monkeypatch):
     project = installation.project
     monkeypatch.setitem(project.environment, "TF_LOG_PATH", str(log_of(installation.sandbox, "plan")))
@@ -50,10 +57,31 @@ def test_tasks_start_without_an_error_and_find_the_block_types(installation, cli
 
 
 def test_api_needs_the_login_and_the_ui_finds_it_under_any_name(installation):
-    with httpx.Client(base_url=installation.sandbox.ui_url, trust_env=False, follow_redirects=True) as http:
+    sandbox = installation.sandbox
+    with httpx.Client(base_url=sandbox.ui_url, verify=sandbox.tls(), trust_env=False, follow_redirects=True) as http:
         assert http.post("/api/flows/filter").status_code == 401
         assert http.get("/ui-settings").json()["api_url"] == "/api"
         assert "<html" in http.get("/dashboard", headers={"Accept": "text/html"}).text.lower()
+
+
+def test_client_that_lacks_the_servers_authority_is_refused(installation):
+    sandbox = installation.sandbox
+    health, public = f"{sandbox.prefect_url}/health", ssl.create_default_context(cafile=sandbox.public_roots)
+    assert httpx.get(health, verify=sandbox.tls(), trust_env=False).json() is True
+    with pytest.raises(httpx.ConnectError, match="CERTIFICATE_VERIFY_FAILED"):
+        httpx.get(health, verify=public, trust_env=False)
+
+
+def test_nothing_listens_or_redirects_to_plain_http(installation):
+    sandbox = installation.sandbox
+    (balancer,) = resources(installation.project, "aws_lb").values()
+    listeners = sandbox.aws("elbv2").describe_listeners(LoadBalancerArn=balancer["arn"])["Listeners"]
+    assert [each["Protocol"] for each in listeners] == ["HTTPS"]
+    with pytest.raises(httpx.TransportError):
+        httpx.get(f"{sandbox.prefect_url.replace('https:', 'http:')}/health", trust_env=False)
+    login = tuple(sandbox.auth_string.split(":"))
+    moved = httpx.get(f"{sandbox.prefect_url}/admin/version/", auth=login, verify=sandbox.tls(), trust_env=False)
+    assert moved.headers["Location"] == f"{sandbox.prefect_url}/admin/version"
 
 
 def test_stores_take_only_their_password_and_only_over_tls(installation):
@@ -120,6 +148,49 @@ def test_no_password_is_in_the_state_the_plan_a_request_or_a_log(installation):
     for password in passwords:
         assert files_holding(installation.project.folder, password) == []
         assert not any(password in text for text in texts)
+
+
+@pytest.mark.after("test_second_plan_is_empty_and_checkov_fails_nothing")
+def test_no_private_key_is_in_the_state_the_plan_a_request_or_a_log(installation):
+    sandbox, sent = installation.sandbox, role_calls.calls(installation.sandbox, SERVER)
+    imported = [each["parameters"]["PrivateKey"] for each in sent if each["action"] == "acm:ImportCertificate"]
+    stored = [each["parameters"].get("SecretString", "") for each in sent]
+    # The first line of each key: the listener's, and the authority's.
+    keys = re.findall(r"PRIVATE KEY-----(?:\\n|\n)([\w+/]{64})", " ".join([*stored, *map(decoded, imported)]))
+    assert len(set(keys)) > len(imported) >= 1
+    logged = sandbox.aws("logs").filter_log_events(logGroupName=f"/aws/lambda/{CLUSTER}")["events"]
+    texts = [json.dumps([logged, sandbox.run_task_requests()]), (sandbox.folder / "logs" / "cdktf.log").read_text()]
+    texts += [log.read_text(errors="replace") for log in sandbox.folder.glob("tasks/*/output.log")]
+    texts += [json.dumps(installation.project.state()), installation.project.last_plan.read_text()]
+    everything = " ".join(texts)
+    # Base64 of PEM starts so.
+    everything += " ".join(map(decoded, re.findall(r"LS0tLS1CRUdJT[\w+/]+=*", everything)))
+    assert "BEGIN CERTIFICATE" in everything
+    assert [each for each in (*keys, "PRIVATE KEY") if each in everything] == []
+
+
+def test_database_whose_certificate_is_from_another_root_is_refused(installation):
+    sandbox, ecs = installation.sandbox, installation.ecs
+    instance = database_of(installation)["DBInstanceIdentifier"]
+    migration = next(each for each in role_calls.calls(sandbox, SERVER) if each["action"] == "ecs:RunTask")
+    request = {name: value for name, value in migration["parameters"].items() if name != "clientToken"}
+
+    def migrate():
+        task = ecs.run_task(**request)["tasks"][0]["taskArn"]
+
+        def exit_codes():
+            found = ecs.describe_tasks(cluster=CLUSTER, tasks=[task])["tasks"]
+            return [each["containers"][0]["exitCode"] for each in found if each["lastStatus"] == "STOPPED"]
+
+        codes = wait_for("the migration to end", exit_codes, seconds=300)
+        return codes == [0], "CERTIFICATE_VERIFY_FAILED" in output_of(installation, task)
+
+    sandbox.control("database-certificate", instance=instance, genuine=False)
+    try:
+        assert migrate() == (False, True)
+    finally:
+        sandbox.control("database-certificate", instance=instance, genuine=True)
+    assert migrate() == (True, False)
 
 
 @pytest.mark.parametrize("name", [name for name in DRILLS if name.startswith("server-") and name != "server-burst"])

@@ -1,5 +1,9 @@
-"""With the oldest provider. Nothing in the sandbox resolves the domain, so no request goes over HTTPS."""
+"""With the oldest provider."""
 
+import os
+import ssl
+
+import httpx
 import pytest
 
 from cdktf_prefect_ecs.clients.servers import find_servers
@@ -11,7 +15,8 @@ pytestmark = pytest.mark.sandbox
 PASSWORD = "p%41ss:w#rd?&'$x"
 
 
-def test_server_becomes_healthy_and_the_second_plan_is_empty(sandbox):
+@pytest.fixture(scope="module")
+def project(sandbox):
     rds, dns = sandbox.aws("rds"), sandbox.aws("route53")
     size = {"DBInstanceClass": "db.t4g.micro", "Engine": "postgres", "AllocatedStorage": 20}
     login = {"DBName": "flows", "MasterUsername": "orchestrator", "MasterUserPassword": PASSWORD}
@@ -20,7 +25,11 @@ def test_server_becomes_healthy_and_the_second_plan_is_empty(sandbox):
     project = Project(sandbox, name="public", stack="public", app="tests.apps.public_server", mirror=OLDEST_PROVIDER)
     project.environment |= {"DATABASE_HOST": host, "ZONE_ID": zone, "TF_VAR_database": PASSWORD}
     project.deploy().require_success()
+    return project
 
+
+def test_server_becomes_healthy_and_the_second_plan_is_empty(sandbox, project):
+    rds, dns, zone = sandbox.aws("rds"), sandbox.aws("route53"), project.environment["ZONE_ID"]
     server = find_servers(sandbox.aws("ecs"))["public-prefect"]
     (target,) = sandbox.aws("elbv2").describe_target_health(TargetGroupArn=server.target_group_arn)[
         "TargetHealthDescriptions"
@@ -32,3 +41,15 @@ def test_server_becomes_healthy_and_the_second_plan_is_empty(sandbox):
     assert len(rds.describe_db_snapshots(DBInstanceIdentifier="shared")["DBSnapshots"]) == 1
     assert project.plan() == []
     assert files_holding(project.folder, PASSWORD) == []
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="Only root may listen on port 443.")
+def test_public_roots_are_enough_to_reach_it_under_its_domain(sandbox, project):
+    records = sandbox.aws("route53").list_resource_record_sets(HostedZoneId=project.environment["ZONE_ID"])
+    (balancer,) = [each["AliasTarget"]["DNSName"] for each in records["ResourceRecordSets"] if each["Type"] == "A"]
+    with httpx.Client(verify=ssl.create_default_context(cafile=sandbox.public_roots), trust_env=False) as http:
+        reply = http.get(
+            f"https://{balancer.rstrip('.')}/api/health", extensions={"sni_hostname": "prefect.example.com"}
+        )
+    assert reply.json() is True
+    assert find_servers(sandbox.aws("ecs"))["public-prefect"].certificate is None

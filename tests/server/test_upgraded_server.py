@@ -1,0 +1,159 @@
+"""The last release is deployed with its own server, and upgraded to the checkout while flows run and start."""
+
+import copy
+import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from types import SimpleNamespace
+
+import pytest
+from prefect.client.schemas.actions import ArtifactCreate, VariableCreate
+
+from cdktf_prefect_ecs.clients.servers import find_servers
+from sandbox import runs
+from sandbox.aws.containers import STAND_IN_TAG
+from sandbox.processes import wait_for
+from sandbox.project import Project
+from tests.helpers import addresses, container_of, destroyed_by, repository_of, requests_for
+from tests.ledger import Ledger
+from tests.released.records import LAST, check_out, using
+
+pytestmark = [pytest.mark.sandbox, pytest.mark.slow]
+
+POOL, NAME, SERVER = "released", "released-etl", "released-prefect"
+
+
+@pytest.fixture(scope="module")
+def upgrade(sandbox, tmp_path_factory):
+    # The worker's other tests keep their server.
+    sandbox = copy.copy(sandbox)
+    project = Project(sandbox, name="released", stack="released", app="tests.apps.upgraded_server")
+    with using(project, check_out(tmp_path_factory.mktemp("release"), LAST)):
+        project.deploy().require_success()
+    sandbox.use_server(SERVER)
+    seen = SimpleNamespace(sandbox=sandbox, project=project, old_url=sandbox.prefect_url, login=sandbox.auth_string)
+    stand_in, go_on = sandbox.push(repository_of(NAME), STAND_IN_TAG), project.folder / "go-on"
+    with sandbox.prefect() as client:
+        seen.ledger = ledger = Ledger(client, project.folder)
+        seen.running = ledger.submit("running", POOL, queue="narrow", env={"UNTIL": str(go_on)})
+        seen.past = make_history(client, ledger)
+        wait_for("the long run to begin", lambda: ledger.beginnings(seen.running))
+        seen.waiting = ledger.submit("waiting", POOL, queue="narrow")
+        seen.history, seen.changes = history_of(client, seen.past), project.plan()
+        with submitting(lambda: ledger.submit("steady", POOL, image=stand_in, env={"STAND_IN_SECONDS": "10"})) as ids:
+            project.deploy().require_success()
+        seen.meanwhile = ids
+    sandbox.use_server(SERVER)
+    with sandbox.prefect() as seen.client:
+        seen.in_flight = [seen.client.read_flow_run(id).state_type.value for id in (seen.running, seen.waiting)]
+        go_on.touch()
+        seen.new = Ledger(seen.client, project.folder).submit("new", POOL)
+        let_end(sandbox, seen.client, [seen.running, seen.waiting, seen.new, *seen.meanwhile])
+        yield seen
+
+
+def make_history(client, ledger):
+    ids = [*runs.submit(client, runs.create_deployment(client, "past", POOL)), ledger.submit("failed", POOL, "fail")]
+    client.create_variable(VariableCreate(name="warehouse", value="primary"))
+    client.create_artifact(ArtifactCreate(key="report", type="markdown", data="# Rows", flow_run_id=ids[0]))
+    assert {run.state_name for run in runs.wait_until_final(client, ids, seconds=300)} == {"Completed", "Failed"}
+    runs.wait_for_log(client, ids[0], "Finished in state")
+    runs.wait_for_log(client, ids[1], "Finished in state")
+    wait_for("the task runs", lambda: [run.state_name for run in client.read_task_runs()] == ["Completed"] * 3)
+    return ids
+
+
+def history_of(client, ids):
+    """Each record, as text."""
+    wanted = list(map(str, ids))
+    of_runs = {"flow_runs": {"id": {"any_": wanted}}}
+    filters = {
+        "flow_runs": of_runs,
+        "task_runs": of_runs,
+        "artifacts": of_runs,
+        "deployments": of_runs,
+        "logs": {"logs": {"flow_run_id": {"any_": wanted}}},
+        "variables": {},
+    }
+    found = {kind: client.request("POST", f"/{kind}/filter", json=body).json() for kind, body in filters.items()}
+    found["states"] = [state.model_dump(mode="json") for id in ids for state in client.read_flow_run_states(id)]
+    resources = {"filter": {"resource": {"id": [f"prefect.flow-run.{id}" for id in ids]}}}
+    found["events"] = client.request("POST", "/events/filter", json=resources).json()["events"]
+    # Each poll of a worker changes the rest of a deployment.
+    found["deployments"] = [[each[key] for key in ("id", "name", "job_variables")] for each in found["deployments"]]
+    return {kind: {json.dumps(each, sort_keys=True) for each in records} for kind, records in found.items()}
+
+
+@contextmanager
+def submitting(submit):
+    """So that runs are waiting, starting and ending at each step of the deploy."""
+    ids, over = [], threading.Event()
+
+    def repeat():
+        while not over.wait(8):
+            ids.append(submit())
+
+    with ThreadPoolExecutor() as threads:
+        repeating = threads.submit(repeat)
+        try:
+            yield ids
+        finally:
+            over.set()
+        repeating.result()
+
+
+def let_end(sandbox, client, ids):
+    def have_ended():
+        sandbox.aws("lambda").invoke(FunctionName=f"{NAME}-controller", Payload='{"sweep":true}')
+        return all(map(runs.has_ended, runs.read_runs(client, ids)))
+
+    wait_for("the runs to end", have_ended, seconds=300, interval=5)
+
+
+def urls_of(sandbox, run):
+    """The address of Prefect that each of the run's tasks was given."""
+    urls = []
+    for request in requests_for(sandbox, run):
+        (override,) = request["overrides"]["containerOverrides"]
+        given = [*container_of(sandbox, request).get("environment", []), *override["environment"]]
+        urls.append({each["name"]: each["value"] for each in given}["PREFECT_API_URL"])
+    return urls
+
+
+def test_history_is_whole_behind_the_same_login(upgrade):
+    assert [kind for kind, records in upgrade.history.items() if not records] == []
+    today = history_of(upgrade.client, upgrade.past)
+    assert {kind: lost for kind, records in upgrade.history.items() if (lost := records - today[kind])} == {}
+    assert upgrade.sandbox.auth_string == upgrade.login
+
+
+def test_flow_that_began_over_http_finishes_there(upgrade):
+    assert upgrade.in_flight == ["RUNNING", "SCHEDULED"]
+    assert (upgrade.old_url.startswith("http://"), urls_of(upgrade.sandbox, upgrade.running)) == (
+        True,
+        [upgrade.old_url],
+    )
+    assert upgrade.client.read_flow_run(upgrade.running).state_name == "Completed"
+
+
+def test_each_run_completes_and_begins_once(upgrade):
+    assert len(upgrade.meanwhile) >= 5
+    ended = runs.read_runs(upgrade.client, ids := [upgrade.running, upgrade.waiting, upgrade.new, *upgrade.meanwhile])
+    outcomes = {run.id: (run.state_name, len(upgrade.ledger.beginnings(run.id))) for run in ended}
+    assert outcomes == dict.fromkeys(ids, ("Completed", 1))
+
+
+def test_runs_that_start_afterwards_use_https(upgrade):
+    url = find_servers(upgrade.sandbox.aws("ecs"))[SERVER].api_url
+    assert url.startswith("https://")
+    assert [urls_of(upgrade.sandbox, run) for run in (upgrade.waiting, upgrade.new)] == [[url], [url]]
+
+
+def test_nothing_that_holds_data_or_carries_a_running_flow_is_destroyed_or_replaced(upgrade):
+    assert upgrade.changes
+    assert destroyed_by(upgrade.changes) == []
+
+
+def test_plan_is_empty_afterwards(upgrade):
+    assert addresses(upgrade.project.plan()) == {}
