@@ -30,7 +30,6 @@ class StoredTimings:
     submit_attempts: int
     submit_retry_seconds: int
     retry_delay_seconds: int
-    automation_lag_seconds: int
     takeover_seconds: int = 300
     observer_delay_seconds: int
     stuck_seconds: int

@@ -25,7 +25,6 @@ _BOUNDS = {
     # Prefect's proactive triggers wait at least 10 seconds.
     "retry_delay_seconds": (10, 1800),
     "takeover_seconds": (10, _DAY),
-    "automation_lag_seconds": (0, 1800),
     "observer_delay_seconds": (0, 900),
     "stuck_seconds": (1, _DAY),
     "start_timeout_seconds": (1, _DAY),
@@ -65,8 +64,6 @@ class Timings:
     """The wait between two of a worker's tries. Up to half as much again is added at random."""
     retry_delay_seconds: int = 180
     """How long a run is held before it is retried."""
-    automation_lag_seconds: int = 1200
-    """It is accepted, and has no effect: the controller does not wait for automations."""
     takeover_seconds: int = 300
     """How long the controller has to answer a failed submission before the standby automations do."""
     observer_delay_seconds: int = 60
