@@ -53,10 +53,14 @@ class Trial:
         return next((failure for failure, command in steps.items() if not self._run(command)), None)
 
     def destroy(self) -> bool:
-        if not self._state().get("resources") or self._run("cdktf destroy --auto-approve"):
+        if not self._state().get("resources"):
+            return True
+        # This fails if the deploy got no table. It then got no guard either.
+        self._run(f"prefect-ecs allow-removal {self.name} --delete-data")
+        if self._run("cdktf destroy --auto-approve"):
             return True
         # The only flow is the canary, so nothing is lost with it.
-        self._run(f"prefect-ecs allow-removal {self.name} --stop-flows --without-prefect")
+        self._run(f"prefect-ecs allow-removal {self.name} --delete-data --stop-flows --without-prefect")
         return self._run("cdktf destroy --auto-approve")
 
     def key_ids(self) -> list[str]:

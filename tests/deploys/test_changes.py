@@ -134,6 +134,7 @@ def test_destroy_leaves_nothing(project, sandbox, client):
     log_groups = {group["name"] for group in resources(project, "aws_cloudwatch_log_group").values()}
     assert roles
     assert log_groups
+    assert cli(project, "allow-removal", NAME, "--delete-data").returncode == 0
     project.destroy().require_success()
 
     assert project.state()["resources"] == []

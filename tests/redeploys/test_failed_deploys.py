@@ -101,6 +101,7 @@ def test_update_that_an_outage_stops_is_planned_again_until_it_succeeds(project,
 def test_destroy_refuses_to_kill_a_running_flow_and_a_deploy_undoes_it(project, sandbox):
     with sandbox.prefect() as client:
         run = start_long_run(client, CPU_HEAVY, STAND_IN)
+        assert cli(project, "allow-removal", NAME, "--delete-data").returncode == 0
         assert f"{run.name} ({run.id})" in failure_of(project.destroy())
         assert client.read_work_pool(CPU_HEAVY).is_paused
         assert client.read_flow_run(run.id).state.is_running()
@@ -114,7 +115,7 @@ def test_destroy_refuses_to_kill_a_running_flow_and_a_deploy_undoes_it(project, 
 
 @pytest.mark.after("test_destroy_refuses_to_kill_a_running_flow_and_a_deploy_undoes_it")
 def test_forced_destroy_keeps_pools_with_deployments_and_the_images(project, sandbox):
-    assert cli(project, "allow-removal", NAME, "--stop-flows").returncode == 0
+    assert cli(project, "allow-removal", NAME, "--delete-data", "--stop-flows").returncode == 0
     assert "not empty" in failure_of(project.destroy())
     assert {each["type"] for each in project.state()["resources"] if each["mode"] == "managed"} == {
         "aws_ecr_repository"

@@ -62,6 +62,8 @@ def test_refused_destroy_leaves_all_of_a_pool_standing(production):
         f"aws_lambda_invocation.{POOL}_gate",
         f"terraform_data.{POOL}_figures",
         "aws_lambda_invocation.etl_stranded_check",
+        "aws_lambda_invocation.etl_logs-guard",
+        "terraform_data.prefect-ecs-everything",
     }
 
 

@@ -65,7 +65,7 @@ def trial(tmp_path, monkeypatch):
 
 def test_cost_comes_first_and_what_is_left_last(trial):
     code, steps, output = trial()
-    assert (code, steps) == (0, [DEPLOY, PLAN, CANARY, DESTROY])
+    assert (code, steps) == (0, [DEPLOY, PLAN, CANARY, ALLOW, DESTROY])
     assert output.index("an hour  In all") < output.index("type its id") < output.index("Key key-1: Waits.")
 
 
@@ -88,11 +88,11 @@ def test_nothing_runs_unless_the_account_is_named_and_confirmed(trial, given, me
     ("failing", "taken"), [(DEPLOY, [DEPLOY]), (PLAN, [DEPLOY, PLAN]), (CANARY, [DEPLOY, PLAN, CANARY])]
 )
 def test_failure_is_cleaned_up(trial, failing, taken):
-    assert trial(FAILING=failing)[:2] == (1, [*taken, DESTROY])
+    assert trial(FAILING=failing)[:2] == (1, [*taken, ALLOW, DESTROY])
 
 
 def test_interrupted_deploy_is_waited_for_and_cleaned_up(trial):
-    assert trial(INTERRUPTED=DEPLOY)[:2] == (1, [DEPLOY, "saved its state", DESTROY])
+    assert trial(INTERRUPTED=DEPLOY)[:2] == (1, [DEPLOY, "saved its state", ALLOW, DESTROY])
 
 
 def test_refused_destroy_is_forced_and_can_be_finished_later(trial, tmp_path):
@@ -100,7 +100,7 @@ def test_refused_destroy_is_forced_and_can_be_finished_later(trial, tmp_path):
     assert (code, steps[-3:]) == (1, [DESTROY, ALLOW, DESTROY])
     (folder,) = (tmp_path / "trials").iterdir()
     assert f"--clean-up {folder.name}" in output.splitlines()[-1]
-    assert trial("--clean-up", folder.name)[:2] == (0, [DESTROY])
+    assert trial("--clean-up", folder.name)[:2] == (0, [ALLOW, DESTROY])
     assert trial("--clean-up", "production")[:2] == (1, [])
 
 

@@ -48,6 +48,8 @@ def test_unchanged_stack_is_one_line():
         replaced("aws_secretsmanager_secret_version.value", {"secret_id": "arn"}),
         replaced("aws_lambda_invocation.warm", {"lifecycle_scope": "CREATE_ONLY"}),
         change("aws_lambda_invocation.hold", request("automation", "etl: hold failed submission 5")),
+        change("aws_ecr_lifecycle_policy.expiry", {"repository": "etl/flows"}),
+        change("terraform_data.prefect-ecs-everything_A1", {"id": "1"}),
         change("aws_cloudwatch_log_group.kept", {"name": "kept", "skip_destroy": True}),
         change("aws_db_instance.handed_over", {"id": "db"}, None, ["forget"]),
         change("aws_db_instance.handed_over", {"id": "db"}, {"id": UNKNOWN}, ["forget", "create"]),
@@ -68,6 +70,11 @@ def test_what_loses_nothing_raises_no_alarm_and_is_still_listed(routine):
         ("aws_eip", {"public_ip": "203.0.113.7"}, "203.0.113.7 is released for good. Whoever has allow-listed"),
         ("aws_db_instance", {"id": "db"}, "Data is lost"),
         ("aws_lambda_invocation", request("limit", "tag:warehouse"), "The Prefect limit tag:warehouse goes"),
+        (
+            "aws_lambda_invocation",
+            request("guarded-logs", "logs", installation="etl"),
+            "the event archive of etl by running prefect-ecs allow-removal etl --delete-data",
+        ),
         ("google_thing", {"id": "1"}, "No cost to flows is known"),
     ],
 )
@@ -127,6 +134,15 @@ def test_removed_pool_is_drained_and_may_have_deployments():
     removal = said(changes, "destroy")[0]
     assert "kills none" in removal
     assert "If it has deployments, which a plan cannot tell" in removal
+
+
+@pytest.mark.parametrize("is_guarded", [True, False])
+def test_removed_pools_results_are_named_and_a_refusal_only_if_the_state_has_a_guard(is_guarded):
+    bucket = change("aws_s3_bucket.etl_pool-big_results_s3_bucket_C1", {"bucket": "big-1", "force_destroy": True})
+    guarded = request("guarded-results", "big", installation="etl", bucket="big-1")
+    guards = [change("aws_lambda_invocation.etl_pool-big_results_guard_C2", guarded)] * is_guarded
+    expected = ["destroy.pool", "destroy.objects", *["destroy.guarded"] * is_guarded]
+    assert rules(*pool(removed=True), bucket, *guards) == expected
 
 
 def small_pool(capacity):

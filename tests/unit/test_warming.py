@@ -12,7 +12,7 @@ from cdktf_prefect_ecs.clients import warming
 from cdktf_prefect_ecs.contract.requests import ImageToWarm
 from cdktf_prefect_ecs.doctor.images import warm_images
 from cdktf_prefect_ecs.errors import OperationError
-from cdktf_prefect_ecs.spec.registry import untagged_expiry_policy
+from tests.released.images import OLD_POLICY, UNTAGGED
 
 IMAGE = ImageToWarm(
     name="python:3.12",
@@ -42,10 +42,9 @@ def then_serve_and_store(ecr):
     ecr.add_response("describe_images", {"imageDetails": [{}]})
 
 
-def test_missing_repository_is_created_with_its_expiry_rule(ecr):
+def test_missing_repository_is_created_with_no_expiry(ecr):
     ecr.add_client_error("batch_get_image", "RepositoryNotFoundException")
     ecr.add_response("create_repository", {}, {"repositoryName": "etl/docker-hub/library/python"})
-    ecr.add_response("put_lifecycle_policy", {})
     then_serve_and_store(ecr)
     assert warming.warm(ecr.client, IMAGE)
 
@@ -68,6 +67,7 @@ PINNED, MOVED_TO, VARIANT = (f"sha256:{digit * 64}" for digit in "abc")
 PINNED_IMAGE = replace(IMAGE, name=f"python:3.12@{PINNED}", must_finish=False)
 REPOSITORY = {"repositoryName": "etl/docker-hub/library/python"}
 STORED = {"imageDetails": [{}]}
+THEIR_POLICY = {"rules": [OLD_POLICY["rules"][0] | {"selection": UNTAGGED | {"countNumber": 3650}}]}
 
 
 def index(digest):
@@ -75,24 +75,33 @@ def index(digest):
     return {"images": [{"imageId": {"imageDigest": digest}, "imageManifest": json.dumps(manifest)}]}
 
 
-def test_pinned_image_is_taken_out_of_expiry_and_its_tag_is_not_asked_for_again(ecr):
+def test_stored_pinned_images_tag_is_not_asked_for_again(ecr):
     ecr.add_response("describe_images", STORED)
     by_digest = {**REPOSITORY, "imageIds": [{"imageDigest": PINNED}], "acceptedMediaTypes": ANY}
     ecr.add_response("batch_get_image", index(PINNED), by_digest)
     ecr.add_response("describe_images", STORED)
     ecr.add_response("describe_images", STORED)
-    ecr.add_response("get_lifecycle_policy", {"lifecyclePolicyText": json.dumps(untagged_expiry_policy())})
-    ecr.add_response("delete_lifecycle_policy", {}, REPOSITORY)
     assert warming.warm(ecr.client, PINNED_IMAGE)
 
 
-def test_lifecycle_policy_of_the_users_own_is_kept(ecr):
-    ecr.add_response("describe_images", STORED)
-    ecr.add_response("batch_get_image", index(PINNED))
-    ecr.add_response("describe_images", STORED)
-    ecr.add_response("describe_images", STORED)
-    ecr.add_response("get_lifecycle_policy", {"lifecyclePolicyText": json.dumps(untagged_expiry_policy(days=3650))})
-    assert warming.warm(ecr.client, PINNED_IMAGE)
+def test_only_our_old_policy_is_removed_and_only_under_our_prefixes(ecr):
+    def listed(*names, **more):
+        ecr.add_response("describe_repositories", {"repositories": [{"repositoryName": n} for n in names], **more})
+
+    def has(name, policy):
+        ecr.add_response("get_lifecycle_policy", {"lifecyclePolicyText": json.dumps(policy)}, {"repositoryName": name})
+
+    listed("etl/flows", "etl/quay-mirror/a", "other/quay/a", "etl/quay/theirs", "etl/quay/none", nextToken="more")
+    has("etl/quay/theirs", THEIR_POLICY)
+    ecr.add_client_error("get_lifecycle_policy", "LifecyclePolicyNotFoundException")
+    listed("etl/quay/deleted", "etl/quay/raced", "etl/docker-hub/old")
+    ecr.add_client_error("get_lifecycle_policy", "RepositoryNotFoundException")
+    has("etl/quay/raced", OLD_POLICY)
+    ecr.add_client_error("delete_lifecycle_policy", "LifecyclePolicyNotFoundException")
+    has("etl/docker-hub/old", OLD_POLICY)
+    ecr.add_response("delete_lifecycle_policy", {}, {"repositoryName": "etl/docker-hub/old"})
+    then_serve_and_store(ecr)
+    assert warming.warm(ecr.client, replace(IMAGE, cache_prefixes=("etl/docker-hub", "etl/quay")))
 
 
 def test_pinned_image_that_is_served_but_not_stored_fails_the_deploy(ecr):
@@ -118,7 +127,6 @@ def test_pinned_variant_is_fetched_once_its_index_is_stored(ecr):
         ecr.add_response("describe_images", STORED if is_stored else {"imageDetails": []})
     ecr.add_response("batch_get_image", {"images": [{"imageId": {"imageDigest": VARIANT}, "imageManifest": "{}"}]})
     ecr.add_response("describe_images", STORED)
-    ecr.add_client_error("get_lifecycle_policy", "LifecyclePolicyNotFoundException")
     assert warming.warm(ecr.client, replace(IMAGE, name=f"python:3.12@{VARIANT}"))
 
 
@@ -136,8 +144,8 @@ def installation_with(image, ecr):
     [
         ("", False, None, [("image.not-cached", "warning")]),
         (f"@{PINNED}", False, None, [("image.digest-not-cached", "fault")]),
-        (f"@{PINNED}", True, untagged_expiry_policy(), [("image.digest-expires", "warning")]),
-        (f"@{PINNED}", True, untagged_expiry_policy(days=3650), []),
+        (f"@{PINNED}", True, OLD_POLICY, [("image.digest-expires", "warning")]),
+        (f"@{PINNED}", True, THEIR_POLICY, []),
     ],
 )
 def test_doctor_knows_that_no_run_can_import_a_digest(ecr, digest, is_stored, policy, found):

@@ -5,16 +5,14 @@ from constructs import Construct
 from cdktf_prefect_ecs.arguments import checked
 from cdktf_prefect_ecs.aws.image_cache import grant_pull
 from cdktf_prefect_ecs.aws.role import Role
-from cdktf_prefect_ecs.spec.registry import untagged_expiry_policy
 from cdktf_prefect_ecs.terraform.component import Component
 from cdktf_prefect_ecs.terraform.resource import Resource
-from cdktf_prefect_ecs.terraform.values import json_document
 
 
 @checked
 class FlowRepository(Component):
-    """The ECR repository `<name>/flows`, for your flow images. A tagged image never expires, because a deployment may
-    still name it.
+    """The ECR repository `<name>/flows`, for your flow images. No image expires, because a deployment may still name it
+    by its tag or its digest.
 
     Args:
         name: The first part of the repository's name. Without one, it comes from the construct's path.
@@ -51,8 +49,6 @@ class FlowRepository(Component):
             },
         )
         self.url = self.resource["repository_url"]
-        expiry = {"repository": self.resource["name"], "policy": json_document(untagged_expiry_policy())}
-        Resource(self, "expiry", "aws_ecr_lifecycle_policy", expiry)
 
     def grant_pull(self, role: Role) -> None:
         """Let a role pull its images."""

@@ -12,17 +12,11 @@ from cdktf_prefect_ecs.contract.names import cache_prefix
 from cdktf_prefect_ecs.errors import ConfigurationError
 from cdktf_prefect_ecs.spec.images import DOCKER_HUB, Image
 from cdktf_prefect_ecs.spec.names import require_unique
-from cdktf_prefect_ecs.spec.registry import (
-    CACHE_NAMES,
-    LOGIN_SECRET_PREFIX,
-    NO_CACHE_THERE,
-    Registry,
-    untagged_expiry_policy,
-)
+from cdktf_prefect_ecs.spec.registry import CACHE_NAMES, LOGIN_SECRET_PREFIX, NO_CACHE_THERE, Registry
 from cdktf_prefect_ecs.spec.text import is_unresolved
 from cdktf_prefect_ecs.terraform.component import Component
 from cdktf_prefect_ecs.terraform.resource import Resource
-from cdktf_prefect_ecs.terraform.values import check, json_document
+from cdktf_prefect_ecs.terraform.values import check
 
 PULL_ACTIONS = ("ecr:BatchCheckLayerAvailability", "ecr:BatchGetImage", "ecr:GetDownloadUrlForLayer")
 # The managed execution policy has neither, so with it every first pull fails.
@@ -105,13 +99,14 @@ class ImageCache(Component):
         role.allow(_FIRST_PULL_ACTIONS, self._cached_repositories)
 
     def grant_warm(self, role: Role) -> None:
-        actions = [*_FIRST_PULL_ACTIONS, "ecr:BatchGetImage", "ecr:DescribeImages", "ecr:PutLifecyclePolicy"]
-        role.allow(actions, self._cached_repositories)
+        role.allow([*_FIRST_PULL_ACTIONS, "ecr:BatchGetImage", "ecr:DescribeImages"], self._cached_repositories)
         # AWS cannot scope this action.
         role.allow(["ecr:ValidatePullThroughCacheRule"], ["*"])
 
     def grant_keep(self, role: Role) -> None:
         role.allow(["ecr:DeleteLifecyclePolicy", "ecr:GetLifecyclePolicy"], self._cached_repositories)
+        # ECR cannot list by prefix, and checks a listing against every repository.
+        role.allow(["ecr:DescribeRepositories"], [self._account.arn("ecr", "repository/*")])
 
     @property
     def _cached_repositories(self) -> list[str]:
@@ -138,7 +133,7 @@ class ImageCache(Component):
                 # ECR cannot refresh an immutable tag.
                 "image_tag_mutability": "MUTABLE",
                 "encryption_configuration": [{"encryption_type": "AES256"}],
-                "lifecycle_policy": json_document(untagged_expiry_policy()),
+                # No lifecycle policy: ECR expires an image that is in use, and one pulled by digest has no tag.
             },
             # An account's first template and first rule each create a service-linked role, so they go one at a time.
             after=[self._last_rule],

@@ -28,3 +28,8 @@ class Key(Component):
             self, "key", "aws_kms_key", {"description": description, "enable_key_rotation": True, "policy": policy}
         )
         self.arn = self.resource["arn"]
+
+    @property
+    def held(self) -> dict[str, str]:
+        """What a guard of the encrypted data must hold. Terraform never deletes a key that `HouseRules` names."""
+        return {"key": self.arn} if self.resource else {}

@@ -24,7 +24,7 @@ class LogKey(Component):
         super().__init__(scope, id)
         account = Account.of(self)
         logs = {"Service": f"logs.{account.region}.amazonaws.com"}
-        key = Key(
+        self.key = Key(
             self,
             "key",
             "Log groups of cdktf-prefect-ecs",
@@ -37,7 +37,6 @@ class LogKey(Component):
                 condition={"ArnLike": {"kms:EncryptionContext:aws:logs:arn": account.arn("logs", "log-group:*")}},
             ),
         )
-        self.arn = key.arn
 
 
 @checked
@@ -100,7 +99,8 @@ class LogGroup(TaskLogs):
                 f"CloudWatch cannot keep logs for {retention_days!r} days. "
                 f"Use one of {', '.join(map(str, _RETENTIONS))}."
             )
-        self._key_arn = self.once_per_stack("prefect-ecs-log-key", LogKey).arn
+        self._key = self.once_per_stack("prefect-ecs-log-key", LogKey).key
+        self._key_arn = self._key.arn
         # Writers depend on this, and none may create a group, so it never appears without its retention.
         self.resource = Resource(
             self,

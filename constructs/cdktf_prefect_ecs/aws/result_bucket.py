@@ -20,7 +20,7 @@ class ResultBucket(Component):
     def __init__(self, scope: Construct, id: str, *, name: str, keep_days: int, key_arn: str) -> None:
         super().__init__(scope, id)
         self._key_arn = key_arn
-        # Flows write to it until they have drained, so nobody could empty it before a destroy.
+        # Flows write to it until they have drained, so nobody could empty it before a destroy. A guard asks first.
         arguments = {"bucket_prefix": result_bucket_prefix(name), "force_destroy": True}
         self.bucket = Resource(self, "bucket", "aws_s3_bucket", arguments)
         self.bucket.waive(

@@ -27,6 +27,13 @@ class Store:
     def __init__(self, dynamodb: "DynamoDBClient", installation: str) -> None:
         self._db, self._table = dynamodb, controller_name(installation)
 
+    def exists(self) -> bool:
+        try:
+            self._get(_OVERRIDE_KEY)
+        except self._db.exceptions.ResourceNotFoundException:
+            return False
+        return True
+
     def load(self, key: str) -> Record:
         item = self._get(key)
         return Record(key, **json.loads(item["record"]["S"])) if item else Record(key)
@@ -89,6 +96,7 @@ class Store:
                 **_key(_OVERRIDE_KEY),
                 "stop_flows": {"BOOL": override.stop_flows},
                 "without_prefect": {"BOOL": override.without_prefect},
+                "delete_data": {"BOOL": override.delete_data},
                 "expires": {"N": str(int(time.time()) + seconds)},
             },
         )
@@ -97,7 +105,11 @@ class Store:
         item = self._get(_OVERRIDE_KEY)
         if not item or int(item["expires"]["N"]) <= time.time():
             return RemovalOverride()
-        return RemovalOverride(stop_flows=item["stop_flows"]["BOOL"], without_prefect=item["without_prefect"]["BOOL"])
+        return RemovalOverride(
+            stop_flows=item["stop_flows"]["BOOL"],
+            without_prefect=item["without_prefect"]["BOOL"],
+            delete_data=item.get("delete_data", {}).get("BOOL", False),
+        )
 
     def suspend(self, *, seconds: int) -> None:
         expires = {"N": str(int(time.time()) + seconds)}

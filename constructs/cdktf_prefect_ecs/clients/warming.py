@@ -2,13 +2,13 @@
 
 import json
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from cdktf_prefect_ecs.contract.requests import ImageToWarm
 from cdktf_prefect_ecs.errors import OperationError
 from cdktf_prefect_ecs.spec.images import Image
-from cdktf_prefect_ecs.spec.registry import untagged_expiry_policy
 
 if TYPE_CHECKING:
     from mypy_boto3_ecr import ECRClient
@@ -22,6 +22,9 @@ _MEDIA_TYPES = (
 )
 _PASSING_FAILURES = ("UpstreamTooManyRequests", "UpstreamUnavailable")
 _POLL_SECONDS = 2
+# Earlier releases gave this lifecycle policy to each cached repository, and those repositories outlive a deploy.
+_UNTAGGED = {"tagStatus": "untagged", "countType": "sinceImagePushed", "countUnit": "days", "countNumber": 90}
+_OLD_POLICY = {"rules": [{"rulePriority": 1, "selection": _UNTAGGED, "action": {"type": "expire"}}]}
 
 
 class _NotYetError(Exception):
@@ -30,6 +33,7 @@ class _NotYetError(Exception):
 
 def warm(ecr: "ECRClient", subject: ImageToWarm) -> bool:
     """Ask for the image as a pull would, and wait for the import. False if it is served but not yet stored."""
+    stop_expiry(ecr, subject.cache_prefixes)
     image = Image.parse(subject.name)
     repository = image.cached_repository(subject.prefix)
     give_up = time.monotonic() + subject.wait_seconds
@@ -38,8 +42,6 @@ def warm(ecr: "ECRClient", subject: ImageToWarm) -> bool:
         try:
             digest = digest or _platform_digest(subject, _find(ecr, subject, image, repository))
             if all(_is_stored(ecr, repository, each) for each in {digest, image.digest or digest}):
-                if image.digest:
-                    _stop_expiry(ecr, repository)
                 return True
             # Asked again each round: until an index is imported, ECR may not know the manifests that it lists.
             ecr.batch_get_image(
@@ -59,20 +61,30 @@ def warm(ecr: "ECRClient", subject: ImageToWarm) -> bool:
     )
 
 
+def stop_expiry(ecr: "ECRClient", prefixes: Sequence[str]) -> None:
+    """Remove our old lifecycle policy, and no other, from each repository under a cache's prefixes.
+
+    An image loses its tag when that moves upstream. Once expired, it could not be fetched by its digest again.
+    """
+    if not prefixes:
+        return
+    starts = tuple(f"{prefix}/" for prefix in prefixes)
+    # Several of a deploy's calls do this at once.
+    is_gone = (ecr.exceptions.LifecyclePolicyNotFoundException, ecr.exceptions.RepositoryNotFoundException)
+    pages = ecr.get_paginator("describe_repositories").paginate(PaginationConfig={"PageSize": 1000})
+    for repository in pages.search("repositories[].repositoryName"):
+        with suppress(*is_gone):
+            if repository.startswith(starts) and expires_untagged_images(ecr, repository):
+                ecr.delete_lifecycle_policy(repositoryName=repository)
+
+
 def expires_untagged_images(ecr: "ECRClient", repository: str) -> bool:
-    """Whether a repository has the lifecycle policy that the cache gives to each new one."""
+    """Whether a repository has the lifecycle policy that earlier releases gave it."""
     try:
         policy = ecr.get_lifecycle_policy(repositoryName=repository)["lifecyclePolicyText"]
     except ecr.exceptions.LifecyclePolicyNotFoundException:
         return False
-    return bool(json.loads(policy) == untagged_expiry_policy())
-
-
-def _stop_expiry(ecr: "ECRClient", repository: str) -> None:
-    # When the tag moves upstream, the pinned image loses it here too. Once expired, it could not be fetched again.
-    if expires_untagged_images(ecr, repository):
-        with suppress(ecr.exceptions.LifecyclePolicyNotFoundException):
-            ecr.delete_lifecycle_policy(repositoryName=repository)
+    return bool(json.loads(policy) == _OLD_POLICY)
 
 
 def _find(ecr: "ECRClient", subject: ImageToWarm, image: Image, repository: str) -> "ImageTypeDef":
@@ -148,10 +160,8 @@ def _require_working_login(ecr: "ECRClient", subject: ImageToWarm) -> None:
 
 
 def _create_repository(ecr: "ECRClient", repository: str) -> None:
-    # A creation template does not apply to a repository that is created by a call.
     with suppress(ecr.exceptions.RepositoryAlreadyExistsException):
         ecr.create_repository(repositoryName=repository)
-        ecr.put_lifecycle_policy(repositoryName=repository, lifecyclePolicyText=json.dumps(untagged_expiry_policy()))
 
 
 def _is_stored(ecr: "ECRClient", repository: str, digest: str) -> bool:

@@ -115,6 +115,7 @@ class RemovalOverride:
 
     stop_flows: bool = False
     without_prefect: bool = False
+    delete_data: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

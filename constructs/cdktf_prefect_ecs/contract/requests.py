@@ -47,6 +47,17 @@ class ImageToWarm:
     """Tasks without internet cannot follow the redirect by which ECR serves an image it has not imported."""
     how_to_replace_login: str = ""
     """Empty for a registry that needs no login."""
+    cache_prefixes: tuple[str, ...] = ()
+    """As in `CacheToKeep`."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class CacheToKeep:
+    """Takes the lifecycle policy that earlier releases set off the cached repositories under these prefixes."""
+
+    kind: Literal["cache"] = "cache"
+    name: str
+    cache_prefixes: tuple[str, ...]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -196,8 +207,32 @@ class DeploymentCheck:
     """The schema of the job variables, for each declared pool."""
 
 
+@dataclass(frozen=True, kw_only=True)
+class GuardedLogs:
+    """Deleting this request is refused until a person allows the loss."""
+
+    kind: Literal["guarded-logs"] = "guarded-logs"
+    name: str = "logs"
+    installation: str
+    groups: tuple[str, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class GuardedResults:
+    """Deleting this request is refused until a person allows the loss."""
+
+    kind: Literal["guarded-results"] = "guarded-results"
+    name: str
+    """The pool's name."""
+    installation: str
+    bucket: str
+
+
+GuardedData = GuardedLogs | GuardedResults
+
 Subject = (
     ConnectionCheck
+    | CacheToKeep
     | CapacityCheck
     | ClusterCheck
     | DeploymentCheck
@@ -209,6 +244,7 @@ Subject = (
     | DesiredAutomation
     | DesiredNotification
     | DesiredResultStorage
+    | GuardedData
 )
 
 

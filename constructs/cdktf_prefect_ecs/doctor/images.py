@@ -109,7 +109,7 @@ def _stored(installation: Installation, images: dict[Image, list[str]]) -> Itera
                 yield Finding(
                     Rule.IMAGE_DIGEST_EXPIRES,
                     f"{image}, for {named_users(images[image])}, expires from the cache once its tag moves on.",
-                    _how_to_warm(installation, image),
+                    f"Run `aws ecr delete-lifecycle-policy --repository-name {image.path}`.",
                 )
         except ClientError as error:
             if error.response["Error"]["Code"] not in _ABSENT:

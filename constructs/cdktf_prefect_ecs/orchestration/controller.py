@@ -1,6 +1,6 @@
 """The Lambda that owns an installation's Prefect objects, and Terraform's calls to it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, replace
 
 from constructs import Construct
@@ -23,6 +23,7 @@ from cdktf_prefect_ecs.contract.requests import (
     DesiredAutomation,
     DesiredLimit,
     DesiredNotification,
+    GuardedData,
     Request,
     Subject,
     counter_of,
@@ -32,6 +33,7 @@ from cdktf_prefect_ecs.errors import ConfigurationError
 from cdktf_prefect_ecs.orchestration.declarations import Declaration
 from cdktf_prefect_ecs.orchestration.functions import LONGEST_SECONDS, create_function, create_layer
 from cdktf_prefect_ecs.orchestration.notifications import PrefectNotification
+from cdktf_prefect_ecs.orchestration.removal_guard import guard
 from cdktf_prefect_ecs.orchestration.server.reach import open_way_to
 from cdktf_prefect_ecs.spec.names import require_unique
 from cdktf_prefect_ecs.spec.prefect_api import PLAIN_HTTP, SAFE_IN_PUBLIC, PrefectApi
@@ -186,6 +188,11 @@ class Controller(Component):
         """Let a role read Prefect's credential."""
         if self.secret:
             self.secret.grant_read(role)
+
+    def _guard(self, scope: Component, id: str, subject: GuardedData, holds: Mapping[str, str]) -> None:
+        """The request names no connection, so the answer does not depend on Prefect."""
+        request = json_document(asdict(Request(subject=subject)))
+        guard(scope, id, function_name=self.function["function_name"], input=request, holds=holds)
 
     def _show(self, scope: Component, kind: Kind, name: str, declared: object, call: Resource) -> Declaration:
         """Show a Prefect object in plans. Like its call, that stays while flows drain."""

@@ -6,7 +6,7 @@ from cdktf_prefect_ecs.arguments import checked
 from cdktf_prefect_ecs.aws.image_cache import ImageCache, grant_pull
 from cdktf_prefect_ecs.aws.role import Role
 from cdktf_prefect_ecs.aws.task_network import TaskNetwork
-from cdktf_prefect_ecs.contract.requests import ImageToWarm, Request
+from cdktf_prefect_ecs.contract.requests import CacheToKeep, ImageToWarm, Request
 from cdktf_prefect_ecs.errors import ConfigurationError
 from cdktf_prefect_ecs.orchestration.controller import Controller
 from cdktf_prefect_ecs.spec.images import Image
@@ -47,14 +47,18 @@ class WarmImage(Component):
         self._image = CachedImage(image, cache, network)
         self.name, seconds = self._image.name, controller.timings.image_warm_seconds
         if subject := self._image.to_warm(controller.role, architecture=architecture, wait_seconds=seconds):
-            call = controller.call_once(self, "warm", Request(subject=subject), after=[cache])
-            if digest := Image.parse(image).digest:
-                # So that an image which an earlier release warmed, and left to expire, is warmed once more.
-                call.arguments["triggers"] = {"kept": digest}
+            controller.call_once(self, "warm", Request(subject=subject), after=[cache])
 
     def grant_pull(self, role: Role) -> None:
         """Let a role pull this image, and every other that the cache serves."""
         self._image.grant_pull(role)
+
+
+def keep_cached_images(scope: Component, id: str, *, cache: ImageCache, controller: Controller) -> None:
+    """Have the deploy end the expiry in a cache's repositories, which Terraform does not know of."""
+    cache.grant_keep(controller.role)
+    subject = CacheToKeep(name=cache.name, cache_prefixes=tuple(cache.prefixes.values()))
+    controller.call_once(scope, id, Request(subject=subject), after=[cache])
 
 
 class CachedImage:
@@ -76,8 +80,7 @@ class CachedImage:
         if parsed is None or parsed.host not in cache.prefixes:
             return None
         cache.grant_warm(role)
-        if parsed.digest:
-            cache.grant_keep(role)
+        cache.grant_keep(role)
         return ImageToWarm(
             name=str(parsed),
             prefix=cache.prefixes[parsed.host],
@@ -85,6 +88,7 @@ class CachedImage:
             wait_seconds=wait_seconds,
             must_finish=not self._network.has_internet,
             how_to_replace_login=cache.how_to_replace_login(parsed.host),
+            cache_prefixes=tuple(cache.prefixes.values()),
         )
 
     def grant_pull(self, role: Role) -> None:

@@ -21,12 +21,13 @@ from cdktf_prefect_ecs.aws.task_network import TaskNetwork
 from cdktf_prefect_ecs.aws.topics import Topics
 from cdktf_prefect_ecs.contract.declarations import settings_at
 from cdktf_prefect_ecs.contract.names import STRANDED_OUTPUT
+from cdktf_prefect_ecs.contract.requests import GuardedLogs
 from cdktf_prefect_ecs.errors import ConfigurationError
 from cdktf_prefect_ecs.orchestration.alarms import Alarms
 from cdktf_prefect_ecs.orchestration.capacity import await_service_role
 from cdktf_prefect_ecs.orchestration.controller import Controller
 from cdktf_prefect_ecs.orchestration.dashboard import Dashboard
-from cdktf_prefect_ecs.orchestration.images import WarmImage
+from cdktf_prefect_ecs.orchestration.images import WarmImage, keep_cached_images
 from cdktf_prefect_ecs.orchestration.notifications import PrefectNotification
 from cdktf_prefect_ecs.orchestration.prefect_objects import PrefectAutomation, PrefectLimit, SubmissionRetries
 from cdktf_prefect_ecs.orchestration.server.reach import require_no_private_server
@@ -171,6 +172,10 @@ class PrefectEcs(Component):
         self._for_all_pools: list[Callable[[list[str]], Automation]] = []
         self.automations = {automation.name: self._create_automation(automation) for automation in automations}
         self.worker_image = self._warm("worker-image", worker_image, "x86_64")
+        if not self.worker_image.resources:
+            # Warming does this too, but a worker's image from another registry is not warmed.
+            keep_cached_images(self, "cached-images", cache=self.image_cache, controller=self.controller)
+        self._guard_logs()
         self._stranded = StrandedDeployments(self, "stranded", controller=self.controller)
         self._show_in_plans(registries, alerts, worker_image)
 
@@ -252,6 +257,15 @@ class PrefectEcs(Component):
     def _create_log_group(self, user: str) -> LogGroup:
         name = f"/prefect-ecs/{self.name}/{user}s"
         return LogGroup(self, f"{user}-logs", name=name, retention_days=self._log_retention_days)
+
+    def _guard_logs(self) -> None:
+        groups = {"archive": self.archive.logs, "flows": self.flow_logs, "workers": self.worker_logs}
+        # By name and not by ARN, so that a deploy may put back a group that someone has deleted.
+        names = {
+            use: each.name for use, each in groups.items() if isinstance(each, LogGroup) and each.stack is self.stack
+        }
+        subject = GuardedLogs(installation=self.name, groups=tuple(dict.fromkeys(names.values())))
+        self.controller._guard(self, "logs-guard", subject, names | self.archive.logs._key.held)
 
     def _create_controller(self, prefect: PrefectApi, alerts: Alerts, timings: Timings) -> Controller:
         return Controller(

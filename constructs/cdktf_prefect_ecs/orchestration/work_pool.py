@@ -18,7 +18,7 @@ from cdktf_prefect_ecs.aws.task_cluster import TaskCluster
 from cdktf_prefect_ecs.aws.task_events import TaskEvents
 from cdktf_prefect_ecs.aws.task_network import TaskNetwork
 from cdktf_prefect_ecs.contract.declarations import settings_of
-from cdktf_prefect_ecs.contract.requests import CapacityCheck, DesiredPool, PoolGate, Request, Watch
+from cdktf_prefect_ecs.contract.requests import CapacityCheck, DesiredPool, GuardedResults, PoolGate, Request, Watch
 from cdktf_prefect_ecs.contract.settings import StoredQueue, StoredRetries, StoredTimings
 from cdktf_prefect_ecs.orchestration.admission import admission_of
 from cdktf_prefect_ecs.orchestration.capacity import PoolCapacity, provide_capacity
@@ -81,8 +81,8 @@ class WorkPool(Component):
     resource: Resource
     """The call to the controller that keeps the pool in Prefect."""
     gate: Resource
-    """Terraform destroys this first. That pauses the pool and waits for its flows, while their network and hosts still
-    exist."""
+    """Terraform destroys this before the rest of the pool. That pauses the pool and waits for its flows, while their
+    network and hosts still exist."""
 
     def __init__(
         self,
@@ -169,9 +169,14 @@ class WorkPool(Component):
     def _create_result_storage(self, name: str) -> ResultStorage | None:
         if (days := self._pool.keep_results_days) is None:
             return None
-        return ResultStorage(
-            self, "results", name=name, keep_days=days, controller=self._controller, task_role=self.task_role
+        controller = self._controller
+        results = ResultStorage(
+            self, "results", name=name, keep_days=days, controller=controller, task_role=self.task_role
         )
+        (bucket,) = (each["id"] for each in results.resources if each.terraform_resource_type == "aws_s3_bucket")
+        subject = GuardedResults(name=self.name, installation=controller.name, bucket=bucket)
+        controller._guard(results, "guard", subject, {"bucket": bucket, **controller.key.held})
+        return results
 
     def _warm_sidecars(self, cache: ImageCache) -> dict[str, WarmImage]:
         return {

@@ -47,7 +47,7 @@ def destruction(plan: Plan, pools: Pools) -> Iterator[Finding]:
             continue
         owner = pools.owner_of(resource)
         harm, affected = _harm(resource, plan, pools)
-        if owner and owner.is_drained:
+        if owner and owner.is_drained and not _loses_results(resource):
             of_pool[id(owner)].append(resource)
         elif harm and affected:
             harmful[harm].append(resource)
@@ -67,6 +67,12 @@ def destruction(plan: Plan, pools: Pools) -> Iterator[Finding]:
             yield Finding(Rule.DESTROY_POOL, _removal(pool), of_pool[id(pool)])
     for loss, resources in sorted(lost.values(), key=lambda each: _order(each[0])):
         yield Finding(loss.rule, loss.text, resources)
+
+
+def _loses_results(resource: Resource) -> bool:
+    """A drain saves a pool's flows but not its bucket, so that is named apart from the pool."""
+    loss = lasting_loss(resource)
+    return bool(loss and loss.rule in (Rule.DESTROY_OBJECTS, Rule.DESTROY_GUARDED))
 
 
 def _order(loss: Loss) -> tuple[bool, str]:

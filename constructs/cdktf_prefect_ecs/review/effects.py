@@ -16,7 +16,7 @@ from cdktf_prefect_ecs.review.values import Hidden, as_dict, as_list, dig
 from cdktf_prefect_ecs.review.writing import Name
 
 # The gates and the standby automations, whose requests follow from the pools and the timings.
-_DERIVED_CALL = re.compile(r"(gate|takeover|release|hold-\d+)_[0-9A-F]{8}$")
+_DERIVED_CALL = re.compile(r"(gate|guard|takeover|release|hold-\d+)_[0-9A-F]{8}$")
 
 
 def caveats(plan: Plan) -> Iterator[Finding]:

@@ -3,7 +3,13 @@
 from typing import Any
 
 from cdktf_prefect_ecs.contract.declarations import is_declared
-from cdktf_prefect_ecs.contract.requests import DesiredAutomation, DesiredLimit, DesiredNotification
+from cdktf_prefect_ecs.contract.requests import (
+    DesiredAutomation,
+    DesiredLimit,
+    DesiredNotification,
+    GuardedData,
+    GuardedLogs,
+)
 from cdktf_prefect_ecs.review.findings import Sentence
 from cdktf_prefect_ecs.review.requests import is_standby, subject_of
 from cdktf_prefect_ecs.review.resource import Resource
@@ -34,14 +40,19 @@ _VERSIONED = frozenset(
 
 def is_routine(resource: Resource) -> bool:
     """Whether Terraform's delete loses nothing."""
-    if resource.before.get("skip_destroy") is True:
+    if resource.before.get("skip_destroy") is True or resource.type == "aws_ecr_lifecycle_policy":
         return True
     if resource.type == "aws_lambda_invocation":
         # Only a CRUD invocation calls its function on delete.
         return resource.before.get("lifecycle_scope") != "CRUD" or is_standby(subject_of(resource.before))
-    if resource.type == "terraform_data" and is_declared(resource.before.get("input")):
+    if resource.type == "terraform_data" and (is_declared(resource.before.get("input")) or _only_orders(resource)):
         return True
     return resource.type in _VERSIONED and (resource.action == "replace" or resource.is_deposed)
+
+
+def _only_orders(resource: Resource) -> bool:
+    """Whether it is the block by which a stack's guards come after all else."""
+    return resource.name.startswith("prefect-ecs-everything_")
 
 
 class Loss:
@@ -81,10 +92,22 @@ def lasting_loss(resource: Resource) -> Loss | None:
             text = "Without the rule for {}, only images that are cached already can be pulled."
             return Loss(Rule.DESTROY_CACHE_RULE, text, before.get("ecr_repository_prefix"))
         case "aws_lambda_invocation":
-            return _prefect_loss(resource)
+            subject = subject_of(before)
+            return _refusal(subject) if isinstance(subject, GuardedData) else _prefect_loss(resource)
         case type if type in _DATA_TYPES:
             return Loss(Rule.DESTROY_DATA, "**Data is lost,** unless there is a backup or a final snapshot.")
     return None
+
+
+def _refusal(guarded: GuardedData) -> Loss:
+    what = (
+        Sentence("the logs and the event archive of {}", guarded.installation)
+        if isinstance(guarded, GuardedLogs)
+        else Sentence("the stored results of pool {}", guarded.name)
+    )
+    text = "**The deploy is refused, with nothing deleted,** until someone accepts the loss of {} by running {}."
+    command = f"prefect-ecs allow-removal {guarded.installation} --delete-data"
+    return Loss(Rule.DESTROY_GUARDED, text, what, command)
 
 
 def _prefect_loss(invocation: Resource) -> Loss | None:

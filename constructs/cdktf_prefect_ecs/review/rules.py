@@ -62,6 +62,11 @@ class Rule(Enum):
         _DESTROY,
         "A `PrefectServer`'s database is deleted or replaced, with every deployment, schedule, block and run.",
     )
+    DESTROY_GUARDED = (
+        "destroy.guarded",
+        _DESTROY,
+        "Logs or stored results would be lost, so the deploy is refused until `allow-removal --delete-data` allows it.",
+    )
     DESTROY_NETWORK = (
         "destroy.network",
         _DESTROY,

@@ -12,10 +12,11 @@ from cdktf_prefect_ecs.clients.capacity_providers import require_usable
 from cdktf_prefect_ecs.clients.prefect_api import connect
 from cdktf_prefect_ecs.clients.prefect_errors import PrefectUnavailableError
 from cdktf_prefect_ecs.clients.store import LockedError, Store
-from cdktf_prefect_ecs.clients.warming import warm
+from cdktf_prefect_ecs.clients.warming import stop_expiry, warm
 from cdktf_prefect_ecs.contract.reading import dump_request, parse_request
 from cdktf_prefect_ecs.contract.records import Record
 from cdktf_prefect_ecs.contract.requests import (
+    CacheToKeep,
     CapacityCheck,
     ClusterCheck,
     Connection,
@@ -26,6 +27,7 @@ from cdktf_prefect_ecs.contract.requests import (
     DesiredNotification,
     DesiredPool,
     DesiredResultStorage,
+    GuardedData,
     ImageToWarm,
     PoolGate,
     PoolHosts,
@@ -35,6 +37,7 @@ from cdktf_prefect_ecs.contract.requests import (
 from cdktf_prefect_ecs.controller.managed_object import ManagedObject
 from cdktf_prefect_ecs.controller.provision import automations, cluster, limits, notifications, pools, result_storage
 from cdktf_prefect_ecs.controller.provision.drain import drain
+from cdktf_prefect_ecs.controller.provision.guard import require_leave_to_delete
 from cdktf_prefect_ecs.controller.provision.stranded import stranded
 from cdktf_prefect_ecs.errors import OperationError
 
@@ -52,6 +55,11 @@ class Lifecycle:
     def create(self, request: Request) -> str | list[str]:
         """Terraform keeps no trace of a failed create, so the next deploy repeats it."""
         subject = request.subject
+        if isinstance(subject, GuardedData):
+            return "guarded"
+        if isinstance(subject, CacheToKeep):
+            stop_expiry(self._aws.ecr, subject.cache_prefixes)
+            return "kept"
         if isinstance(subject, ImageToWarm):
             return "cached" if warm(self._aws.ecr, subject) else "importing"
         if isinstance(subject, CapacityCheck):
@@ -75,7 +83,7 @@ class Lifecycle:
                 return outcome
 
     def update(self, request: Request) -> str | list[str]:
-        if isinstance(request.subject, PoolHosts):
+        if isinstance(request.subject, PoolHosts | GuardedData):
             return self.create(request)
         key = _key(request)
         with self._counted(request), self._store.lock(key, until=self._deadline):
@@ -87,6 +95,9 @@ class Lifecycle:
 
     def delete(self, request: Request) -> str:
         subject, key = request.subject, _key(request)
+        if isinstance(subject, GuardedData):
+            require_leave_to_delete(self._store, subject)
+            return "allowed"
         if isinstance(subject, PoolHosts):
             # ECS replaces the whole list on each call, so two pools that go at once must take turns.
             with self._store.lock(key_of("cluster", subject.cluster_arn), until=self._deadline):
