@@ -33,7 +33,7 @@ class _Everything(Component):
 
     def __init__(self, scope: Construct, id: str) -> None:
         super().__init__(scope, id)
-        self.resource = _LastResource(self, "Resource", "terraform_data", {})
+        self.resource = _LastResource(self, "Resource", "terraform_data", {"input": {"comes_after": "everything"}})
 
     @property
     def awaited(self) -> list[str]:
