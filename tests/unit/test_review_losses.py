@@ -75,6 +75,11 @@ def test_what_loses_nothing_raises_no_alarm_and_is_still_listed(routine):
             request("guarded-logs", "logs", installation="etl"),
             "the event archive of etl by running prefect-ecs allow-removal etl --delete-data",
         ),
+        (
+            "aws_lambda_invocation",
+            {"lifecycle_scope": "CRUD", "input": json.dumps({"step": {"kind": "guarded-database", "server": "dev"}})},
+            "server dev is protected. Run prefect-ecs allow-removal dev --delete-data",
+        ),
         ("google_thing", {"id": "1"}, "No cost to flows is known"),
     ],
 )

@@ -10,10 +10,12 @@ from cdktf_prefect_ecs.contract.requests import (
     GuardedData,
     GuardedLogs,
 )
+from cdktf_prefect_ecs.contract.server import GuardedDatabase
 from cdktf_prefect_ecs.review.findings import Sentence
 from cdktf_prefect_ecs.review.requests import is_standby, subject_of
 from cdktf_prefect_ecs.review.resource import Resource
 from cdktf_prefect_ecs.review.rules import Rule
+from cdktf_prefect_ecs.review.values import as_dict, decoded, dig
 
 NETWORK_TYPES = frozenset(
     f"aws_{name}"
@@ -36,6 +38,7 @@ _VERSIONED = frozenset(
         *("aws_autoscaling_schedule", "aws_lambda_permission", "terraform_data", "null_resource"),
     }
 )
+_ALLOW = "prefect-ecs allow-removal {} --delete-data"
 
 
 def is_routine(resource: Resource) -> bool:
@@ -92,7 +95,9 @@ def lasting_loss(resource: Resource) -> Loss | None:
             text = "Without the rule for {}, only images that are cached already can be pulled."
             return Loss(Rule.DESTROY_CACHE_RULE, text, before.get("ecr_repository_prefix"))
         case "aws_lambda_invocation":
-            subject = subject_of(before)
+            subject, step = subject_of(before), as_dict(dig(decoded(before.get("input")), "step"))
+            if step.get("kind") == GuardedDatabase.kind:
+                return _servers_refusal(step.get("server"))
             return _refusal(subject) if isinstance(subject, GuardedData) else _prefect_loss(resource)
         case type if type in _DATA_TYPES:
             return Loss(Rule.DESTROY_DATA, "**Data is lost,** unless there is a backup or a final snapshot.")
@@ -106,8 +111,12 @@ def _refusal(guarded: GuardedData) -> Loss:
         else Sentence("the stored results of pool {}", guarded.name)
     )
     text = "**The deploy is refused, with nothing deleted,** until someone accepts the loss of {} by running {}."
-    command = f"prefect-ecs allow-removal {guarded.installation} --delete-data"
-    return Loss(Rule.DESTROY_GUARDED, text, what, command)
+    return Loss(Rule.DESTROY_GUARDED, text, what, _ALLOW.format(guarded.installation))
+
+
+def _servers_refusal(server: Any) -> Loss:
+    text = "**The deploy is refused, with nothing deleted,** while the database of server {} is protected. Run {}."
+    return Loss(Rule.DESTROY_GUARDED, text, server, _ALLOW.format(server))
 
 
 def _prefect_loss(invocation: Resource) -> Loss | None:

@@ -65,7 +65,7 @@ class Rule(Enum):
     DESTROY_GUARDED = (
         "destroy.guarded",
         _DESTROY,
-        "Logs or stored results would be lost, so the deploy is refused until `allow-removal --delete-data` allows it.",
+        "Logs, stored results or a database would be lost, so the deploy is refused until `allow-removal` allows it.",
     )
     DESTROY_NETWORK = (
         "destroy.network",
