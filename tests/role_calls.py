@@ -110,7 +110,8 @@ class _Rules:
         yield action, arn("dynamodb", f"table/{sent['TableName']}")
 
     def _ecr(self, action, sent):
-        (name,) = sent.get("repositoryNames") or [sent["repositoryName"]]
+        # A listing names none.
+        (name,) = sent.get("repositoryNames") or [sent.get("repositoryName", "*")]
         repository = f"arn:aws:ecr:{REGION}:{sent.get('registryId', ACCOUNT)}:repository/{name}"
         yield action, repository
         if sent.get("tags"):

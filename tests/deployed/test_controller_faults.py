@@ -10,8 +10,8 @@ from cdktf_prefect_ecs.contract.records import RemovalOverride
 from cdktf_prefect_ecs.contract.requests import Connection, ConnectionCheck, DesiredLimit, ImageToWarm, Request
 from cdktf_prefect_ecs.controller import handler
 from cdktf_prefect_ecs.errors import OperationError
-from cdktf_prefect_ecs.spec.registry import untagged_expiry_policy
 from sandbox.processes import free_port
+from tests.released.images import OLD_POLICY
 
 pytestmark = [pytest.mark.sandbox, pytest.mark.group("controller")]
 
@@ -140,17 +140,19 @@ class TestWarming:
     def test_waits_for_the_import(self, controller, quay):
         assert controller.create(replace(quay, name=f"{quay.name}@{self.published['digest']}")) == "cached"
 
-    @pytest.mark.parametrize("is_pinned", [True, False])
-    def test_only_a_pinned_image_outlives_its_tag(self, controller, quay, is_pinned):
+    @pytest.mark.parametrize("is_upgraded", [True, False])
+    def test_image_outlives_its_tag_once_the_old_policy_is_removed(self, controller, quay, is_upgraded):
         sandbox, digest, repository = controller.sandbox, self.published["digest"], f"{quay.prefix}/team/intel"
         sandbox.aws("ecr").create_repository_creation_template(
-            prefix=quay.prefix, appliedFor=["PULL_THROUGH_CACHE"], lifecyclePolicy=json.dumps(untagged_expiry_policy())
+            prefix=quay.prefix, appliedFor=["PULL_THROUGH_CACHE"], lifecyclePolicy=json.dumps(OLD_POLICY)
         )
-        controller.create(replace(quay, name=f"{quay.name}@{digest}") if is_pinned else quay)
+        controller.create(quay)
+        if is_upgraded:
+            controller.create(replace(quay, cache_prefixes=(quay.prefix,)))
         sandbox.publish_upstream("quay.io", "team/intel", "1", architectures=["amd64"], build="later")
         sandbox.control("age-cache", repository=repository, days=100)
         found = sandbox.aws("ecr").batch_get_image(repositoryName=repository, imageIds=[{"imageDigest": digest}])
-        assert bool(found["images"]) == is_pinned
+        assert bool(found["images"]) == is_upgraded
 
     def test_unfinished_import_fails_only_where_tasks_have_no_internet(self, controller, quay):
         with pytest.raises(OperationError, match="import is still running"):

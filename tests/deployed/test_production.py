@@ -105,7 +105,6 @@ def test_workers_are_online_and_their_image_is_cached(project, sandbox, client):
         assert [worker.status.value for worker in client.read_workers_for_work_pool(pool)] == ["ONLINE"]
     repository = f"{NAME}/docker-hub/prefecthq/prefect-aws"
     assert sandbox.aws("ecr").describe_images(repositoryName=repository)["imageDetails"]
-    assert "untagged" in sandbox.aws("ecr").get_lifecycle_policy(repositoryName=repository)["lifecyclePolicyText"]
 
 
 def test_outputs_say_what_to_do_next(project):

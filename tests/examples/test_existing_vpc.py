@@ -228,6 +228,7 @@ def test_doctor_finds_both_installations_and_what_has_changed_about_the_hosts(pr
 def test_destroy_leaves_the_team_what_was_theirs(project, sandbox, estate):
     for name in (NAME, NEIGHBOUR):
         sandbox.aws("ecr").delete_repository(repositoryName=f"{name}/flows", force=True)
+    assert cli(project, "allow-removal", NAME, NEIGHBOUR, "--delete-data").returncode == 0
     project.destroy().require_success()
     assert providers(sandbox, estate) == ["FARGATE", estate.capacity_provider]
     assert sandbox.aws("logs").describe_log_groups(logGroupNamePrefix=estate.log_group)["logGroups"]

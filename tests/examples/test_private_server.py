@@ -70,9 +70,10 @@ def test_one_pool_runs_images_from_our_repository_another_account_and_private_gh
 def test_destroy_finishes_without_prefect_once_allowed(project, sandbox, relay):
     sandbox.aws("ecr").batch_delete_image(repositoryName=f"{NAME}/flows", imageIds=[{"imageTag": STAND_IN_TAG}])
     relay.stop()
+    assert cli(project, "allow-removal", NAME, "--delete-data").returncode == 0
     refused = project.destroy()
     assert not refused.succeeded
     assert f"prefect-ecs allow-removal {NAME} --without-prefect" in refused.errors
-    assert cli(project, "allow-removal", NAME, "--without-prefect").returncode == 0
+    assert cli(project, "allow-removal", NAME, "--delete-data", "--without-prefect").returncode == 0
     project.destroy().require_success()
     assert project.state()["resources"] == []

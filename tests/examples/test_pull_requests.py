@@ -143,6 +143,7 @@ def test_deploy_role_is_allowed_every_call_of_an_update(project, sandbox, polici
 
 def test_deploy_role_is_allowed_every_call_of_a_destroy(project, policies, state):
     log = project.folder / "destroy.log"
+    run(project, "prefect-ecs allow-removal production-etl --delete-data")
     run(project, "cdktf destroy --auto-approve", **terraform_calls.logging_to(log))
     attempts = list(terraform_calls.attempts("deploy", log, state))
     assert {"iam:DeleteRole", "ec2:DeleteVpc", "kms:ScheduleKeyDeletion"} <= {each.action for each in attempts}

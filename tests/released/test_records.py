@@ -92,7 +92,8 @@ def lost_values(stored, read, path=""):
 def test_request_in_terraforms_state_or_the_table_loses_no_value(release, name):
     stored = requests_of(release)[name]
     read = TypeAdapter(Request).dump_python(parse_request(stored), mode="json")
-    assert list(lost_values(stored, read)) == []
+    # That setting had no effect.
+    assert set(lost_values(stored, read)) <= {".subject.watch.timings.automation_lag_seconds"}
 
 
 @each_release

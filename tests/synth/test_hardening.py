@@ -68,12 +68,10 @@ def test_every_log_group_is_encrypted_and_expires_and_no_role_creates_one(produc
     assert granted(every_statement(production), "logs:CreateLogGroup") == []
 
 
-def test_no_lifecycle_rule_expires_a_tagged_image(production):
-    policies = [each["policy"] for each in production.all("aws_ecr_lifecycle_policy").values()]
-    policies += [each["lifecycle_policy"] for each in production.all("aws_ecr_repository_creation_template").values()]
-    assert [rule["selection"]["tagStatus"] for each in policies for rule in json.loads(each)["rules"]] == [
-        "untagged"
-    ] * 4
+def test_no_lifecycle_rule_expires_an_image(production):
+    assert production.all("aws_ecr_lifecycle_policy") == {}
+    templates = production.all("aws_ecr_repository_creation_template").values()
+    assert [each.get("lifecycle_policy") for each in templates] == [None] * 3
 
 
 def test_hosts_are_locked_down_and_left_to_ecs(production):

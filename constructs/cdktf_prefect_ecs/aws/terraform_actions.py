@@ -75,6 +75,7 @@ _BASE_CALLS = {
         "DescribeContinuousBackups DescribeTable DescribeTimeToLive ListTagsOfResource kms:DescribeKey",
         "CreateTable DeleteTable UpdateContinuousBackups UpdateTable UpdateTimeToLive",
     ),
+    # An earlier release's state has one, which the upgrade reads and deletes.
     "aws_ecr_lifecycle_policy": _calls("ecr", "GetLifecyclePolicy", "DeleteLifecyclePolicy PutLifecyclePolicy"),
     "aws_ecr_pull_through_cache_rule": _calls(
         "ecr",

@@ -1,11 +1,12 @@
 """What a request to the controller tells of the declaration behind it. An earlier release left nothing else."""
 
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 from cdktf_prefect_ecs.contract.declarations import Setting, settings_at
 from cdktf_prefect_ecs.contract.requests import DesiredAutomation, DesiredLimit, DesiredPool, Subject
+from cdktf_prefect_ecs.contract.settings import StoredTimings
 from cdktf_prefect_ecs.review.requests import subject_of
 from cdktf_prefect_ecs.review.values import Json, as_dict, as_list, decoded, dig
 
@@ -52,7 +53,10 @@ def requested_of_installation(pool_calls: Iterable[Json]) -> Requested:
     for call in pool_calls:
         if isinstance(subject := subject_of(call), DesiredPool):
             url = dig(decoded(call.get("input")), "connection", "url")
-            return Requested({"prefect.url": url, **_under("timings", dig(subject.watch, "timings"))})
+            # It may hold one that has since been removed.
+            stored, known = as_dict(dig(subject.watch, "timings")), {each.name for each in fields(StoredTimings)}
+            timings = {name: value for name, value in stored.items() if name in known}
+            return Requested({"prefect.url": url, **_under("timings", timings)})
     return Requested()
 
 

@@ -24,7 +24,7 @@ def database_loss(database: Resource) -> Finding:
     else:
         text = Sentence("**Prefect's database is deleted:** every deployment, schedule, block and run goes with it.")
     if before.get("deletion_protection"):
-        way_back = Sentence("AWS will refuse while its deletion protection is on, so the deploy stops half done.")
+        way_back = Sentence("AWS will refuse while its deletion protection is on.")
     elif before.get("skip_final_snapshot"):
         way_back = Sentence("No final snapshot is taken.")
     else:

@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass
-from typing import Any
 
 from cdktf_prefect_ecs.arguments import checked
 from cdktf_prefect_ecs.errors import ConfigurationError
@@ -17,12 +16,6 @@ NO_CACHE_THERE = (
 )
 CACHE_NAMES = {DOCKER_HUB: "docker-hub", "ghcr.io": "ghcr", "quay.io": "quay", "public.ecr.aws": "ecr-public"}
 """The upstream hosts that are cached, and the last part of each one's prefix."""
-
-
-def untagged_expiry_policy(days: int = 90) -> dict[str, Any]:
-    """An ECR lifecycle policy. It spares tagged images, since ECR expires an image even while it is in use."""
-    selection = {"tagStatus": "untagged", "countType": "sinceImagePushed", "countUnit": "days", "countNumber": days}
-    return {"rules": [{"rulePriority": 1, "selection": selection, "action": {"type": "expire"}}]}
 
 
 @checked
