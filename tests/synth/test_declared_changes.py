@@ -52,6 +52,7 @@ from tests.synth.real_plans import State, synthesize
 
 pytestmark = pytest.mark.toolchain
 
+HIDDEN = "(hidden)"
 ROLES = [f"arn:aws:iam::111122223333:role/{name}" for name in ("reports", "billing")]
 
 
@@ -112,7 +113,7 @@ def test_same_declarations_plan_nothing(edited):
         (
             with_runtime(env={**RUNTIME.env, "STAGE": "dev"}),
             "declaration.variable-changed",
-            "| `runtime.env.STAGE` | `production` | **`dev`** |",
+            "| `runtime.env.STAGE` | (hidden) | **(changed)** |",
         ),
         (
             with_runtime(secrets={"TOKEN": Secret.from_arn(stacks.SECRET_ARN)}),
@@ -158,7 +159,7 @@ def test_harmless_changes_are_shown_and_pass(edited):
         ("standard", "queues"): ([], ["backfill"]),
         ("standard", "queues.backfill.concurrency_limit"): (None, 1),
         ("standard", "retries.outage_seconds"): (43_200, 600),
-        ("standard", "runtime.env.NEW"): (None, "1"),
+        ("standard", "runtime.env.NEW"): (None, HIDDEN),
         ("standard", "runtime.secrets.TOKEN.version"): (1, 2),
         ("watchdog", "description"): ("", "Ends slow runs"),
         ("api", "limit"): (2, 60),
@@ -209,31 +210,81 @@ def test_users_text_stays_text(edited):
     action = {"type": "run-deployment", "parameters": {text: 1}, "job_variables": {'a "b".c': text}}
     review = edited({"automations": [replace(watchdog(name=text), actions=[action], description=text)]})
     assert review.settings[text, "description"] == (None, text)
-    assert review.settings[text, "actions[0].parameters"] == (None, {text: 1})
-    assert review.settings[text, 'actions[0].job_variables["a \\"b\\".c"]'] == (None, text)
+    assert review.settings[text, "actions[0].parameters"] == (None, HIDDEN)
+    assert review.settings[text, 'actions[0].job_variables["a \\"b\\".c"]'] == (None, HIDDEN)
 
 
-def test_password_in_a_plain_variable_is_hidden_and_its_change_is_not(edited):
-    review = edited(with_runtime(env={**RUNTIME.env, "DB_PASSWORD": "hunter3"}))
-    assert review.settings == {("standard", "runtime.env.DB_PASSWORD"): ("(sensitive)", "(sensitive)")}
-    assert "hunter" not in review.comment + review.printed_json
+def with_text_everywhere(stack, text):
+    """The text is in each place that takes any, under names that give nothing away."""
+    nested = {"hosts": [{"name": text, "port": 1}], "by_key": {text: 1}, "pin": int(text[-6:]), "image": text}
+    container = {
+        "entryPoint": ["run", text],
+        "dockerLabels": {"image": text, "cpu": text},
+        "healthCheck": {"command": ["CMD", text]},
+        "logConfiguration": {"logDriver": "awsfirelens", "options": {"Header": text}},
+    }
+    sidecar = {
+        **{"name": "agent", "image": "quay.io/team/agent:1", "cpu": 128, "command": [text]},
+        **{"environment": [{"name": "image", "value": text}], "firelensConfiguration": {"type": "fluentbit"}},
+    }
+    volume = {"name": "data", "dockerVolumeConfiguration": {"driverOpts": {"o": text}}}
+    extension = TaskExtension(definition={"volumes": [volume]}, container=container, sidecars=[sidecar])
+    env = {"STRIPE_KEY": text, "OPENAI_KEY": text, "STAGE": text, "ROLE": f"arn:{text}"}
+    block = {"block_document_id": "0b1c2d3e-0000-4000-8000-000000000000"}
+    actions = [
+        {"type": "run-deployment", "parameters": nested | {"type": text}, "job_variables": {"env": env, **nested}},
+        {"type": "run-deployment", "parameters": {"${key}": text}},
+        {"type": "call-webhook", "payload": text, **block},
+        {"type": "send-notification", "subject": text, "body": text, **block},
+    ]
+    by_name = [{"type": "change-flow-run-state", "state": "FAILED", "name": "Stopped", "message": text}]
+    automation = replace(watchdog(), actions=actions, actions_on_trigger=by_name, actions_on_resolve=actions)
+    pool = Pool("standard", runtime=Runtime(env=env, extension=extension))
+    platform = stacks.platform(stack, pools=[pool], automations=[automation])
+    PrefectServer(stack, "server", network=platform.network, registries=[stacks.DOCKER_HUB], env=env)
 
 
-def test_reference_is_shown_unless_it_is_sensitive(tmp_path):
+def test_free_text_is_never_shown_and_its_change_is(tmp_path):
+    old, new = (
+        synthesize(tmp_path, lambda stack, text=text: with_text_everywhere(stack, text))
+        for text in ("planted-918273", "planted-918274")
+    )
+    added = State(tmp_path).plan(old)
+    state = State(tmp_path, old)
+    changed, removed = state.plan(new), state.plan(synthesize(tmp_path, stacks.platform))
+    for review in (added, changed, removed):
+        assert "planted" in json.dumps(review.plan)
+        assert re.findall(r".{0,80}(?:planted|918,?27)", review.comment + review.printed_json) == []
+    assert set(changed.settings.values()) == {(HIDDEN, HIDDEN)}
+    assert {path for _, path in changed.settings} >= {
+        *("env.STRIPE_KEY", "runtime.env.OPENAI_KEY", "runtime.extension.sidecars.agent.environment.image.value"),
+        *("actions[0].parameters.by_key", "actions[0].job_variables.env.STAGE", "actions[2].payload"),
+    }
+    assert added.settings["standard", "runtime.extension.sidecars.agent.image"] == (None, "quay.io/team/agent:1")
+    assert added.settings["watchdog", "actions_on_trigger.Stopped.state"] == (None, "FAILED")
+
+
+def test_reference_is_shown_unless_it_is_sensitive_or_a_variables_value(tmp_path):
     def build(stack):
-        env = {name.upper(): TerraformVariable(stack, name).string_value for name in ("sensitive_dsn", "stage")}
-        stacks.platform(stack, pools=[Pool("standard", runtime=Runtime(env=env))])
+        secret, stage = (TerraformVariable(stack, name).string_value for name in ("sensitive_dsn", "stage"))
+        runtime = Runtime(env={"DSN": secret, "STAGE": stage})
+        pools = [Pool("standard", runtime=runtime, description=stage), Pool("other", description=secret)]
+        stacks.platform(stack, pools=pools)
 
     configuration = synthesize(tmp_path, build)
     state = State(tmp_path, configuration, sensitive_dsn="pw1", stage="production")
     assert state.plan(configuration, sensitive_dsn="pw1", stage="dev").settings == {
-        ("standard", "runtime.env.STAGE"): ("production", "dev")
+        ("standard", "description"): ("production", "dev"),
+        ("standard", "runtime.env.STAGE"): (HIDDEN, HIDDEN),
     }
     # Terraform would print the old value if it were in the declaration's `input`, and so in its `output`.
     del configuration["resource"]["aws_lambda_invocation"]
     state = State(tmp_path, configuration, sensitive_dsn="pw1", stage="production")
     review = state.plan(configuration, sensitive_dsn="pw2", stage="production")
-    assert review.settings == {("standard", "runtime.env.SENSITIVE_DSN"): ("(sensitive)", "(sensitive)")}
+    assert review.settings == {
+        ("other", "description"): ("(sensitive)", "(sensitive)"),
+        ("standard", "runtime.env.DSN"): (HIDDEN, HIDDEN),
+    }
     assert not any(value in review.comment + review.printed_json + state.printed for value in ("pw1", "pw2"))
 
 
@@ -285,6 +336,23 @@ def test_example_has_every_kind_of_declaration_and_every_argument():
     # The others are constructs, whose resources the plan lists, or name the installation.
     others = {"self", "scope", "id", "name", "network", "cluster", "logs", "repository"}
     assert set(inspect.signature(PrefectEcs.__init__).parameters) - others == set(EVERY_KIND)
+
+
+def test_each_argument_that_takes_any_keys_is_hidden_or_known_to_be_public():
+    """A new one fails this, until `review.free_text` or this list has it."""
+    public = {"Pool.tags", "Automation.trigger", "Runtime.secrets"}
+    hidden = {
+        *("Runtime.env", "PrefectServer.env", "TaskExtension.definition", "TaskExtension.container"),
+        *("TaskExtension.sidecars", "Automation.actions", "Automation.actions_on_trigger"),
+        "Automation.actions_on_resolve",
+    }
+    declared = {PrefectEcs, PrefectServer, *map(type, objects_in([EVERY_KIND, OF_A_SERVER]))}
+    assert public | hidden == {
+        f"{each.__name__}.{name}"
+        for each in declared
+        for name, parameter in inspect.signature(each.__init__).parameters.items()
+        if re.search(r"Mapping|dict|Any", str(parameter.annotation))
+    }
 
 
 def test_installation_puts_all_of_its_declarations_in_the_plan(tmp_path):
@@ -384,7 +452,7 @@ def test_upgrade_reports_only_what_the_user_changes_with_it(tmp_path):
 
     with_edits = state.plan(configuration(ROOT, "dev", "72"), hides_requests=True)
     assert with_edits.settings == {
-        ("standard", "runtime.env.STAGE"): ("production", "dev"),
+        ("standard", "runtime.env.STAGE"): (HIDDEN, HIDDEN),
         ("watchdog", "trigger.within"): (7200, 72),
     }
     assert {"declaration.variable-changed", "declaration.automation-acts-on-runs"} <= set(with_edits.rules)

@@ -68,11 +68,36 @@ def test_declaration_that_goes_while_its_call_stays_is_no_change():
 
 
 def test_literal_that_becomes_a_sensitive_reference_keeps_its_old_value():
-    before = declared("pool", **{"runtime.env.DSN": "local"})
-    after = declared("pool", references={"runtime.env.DSN": "pw1"})
+    before = declared("pool", description="local")
+    after = declared("pool", references={"description": "pw1"})
     before["triggers_replace"] = {}
-    marked = edit(before, after, after_sensitive={"triggers_replace": {"runtime.env.DSN": True}})
-    assert settings(marked) == {"runtime.env.DSN": ("local", "(sensitive)")}
+    marked = edit(before, after, after_sensitive={"triggers_replace": {"description": True}})
+    assert settings(marked) == {"description": ("local", "(sensitive)")}
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "cells"),
+    [
+        (None, "new", "(not set) | **(added)**"),
+        ("old", "new", "(hidden) | **(changed)**"),
+        ("old", "", "(hidden) | **(changed)**"),
+        ("old", None, "(hidden) | **(removed)**"),
+        ("old", UNKNOWN, "(hidden) | **(known after apply)**"),
+    ],
+)
+@pytest.mark.parametrize(("kind", "path"), [("pool", "runtime.env.STRIPE_KEY"), ("server", "env.STAGE")])
+def test_variable_is_only_said_to_be_added_changed_or_removed(kind, path, before, after, cells):
+    sides = (declared(kind, references={} if value is None else {path: value}) for value in (before, after))
+    assert f"| `{path}` | {cells} |" in comment(edit(*sides))
+
+
+def test_automation_without_a_declaration_has_its_parameters_hidden_too():
+    def requested(value):
+        action = {"type": "run-deployment", "parameters": {"accounts": [{"name": value, "pin": 1}], "same": "a"}}
+        return request("automation", "watchdog", automation={"actions": [action]})
+
+    changed = change("aws_lambda_invocation.a", requested("planted-old"), requested("planted-new"))
+    assert settings(changed) == {"actions[0].parameters.accounts": ("(hidden)", "(hidden)")}
 
 
 def test_allow_list_with_a_new_role_that_is_not_known_yet_is_no_risk():

@@ -1,14 +1,15 @@
 """What the user declared before and after, setting by setting."""
 
 import json
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from cdktf_prefect_ecs.contract.declarations import Setting, TypeName, is_declared
+from cdktf_prefect_ecs.contract.declarations import TypeName, is_declared
 from cdktf_prefect_ecs.contract.requests import DesiredAutomation, DesiredLimit
-from cdktf_prefect_ecs.failures.masking import MASK, masked
+from cdktf_prefect_ecs.review.free_text import hidden_as
 from cdktf_prefect_ecs.review.plan import Plan
 from cdktf_prefect_ecs.review.requested import Requested, requested_in, requested_of_installation
 from cdktf_prefect_ecs.review.requests import is_standby, subject_of
@@ -100,8 +101,8 @@ def _settings(resource: Resource, side: Side) -> Settings:
             if text is None:
                 continue
             compared = text if text is Hidden.UNKNOWN else _read(raw.get(path))
-            settings[path] = Value(_shown(path, _read(text)), compared, bool(is_default))
-    return settings
+            settings[path] = Value(_read(text), compared, bool(is_default))
+    return _without_free_text(settings)
 
 
 def _read(text: Any) -> Any:
@@ -114,13 +115,22 @@ def _read(text: Any) -> Any:
         return text
 
 
-def _shown(path: str, value: Any) -> Any:
-    """A password in a plain variable has no mark, so its name must give it away."""
-    if isinstance(value, str) and not value.startswith("arn:"):
-        name = path.removesuffix(".value").rstrip('"]').rpartition(".")[2]
-        if MASK in masked(f'{name}="x"') and MASK not in masked(name):
-            return Hidden.SENSITIVE
-    return value
+def _without_free_text(settings: Settings) -> Settings:
+    """A password in a plain variable has no mark, so all such text is compared and none is shown."""
+    kept: Settings = {}
+    hidden: dict[str, Settings] = defaultdict(dict)
+    for path, value in settings.items():
+        if (name := hidden_as(path)) and not (name == path and value.shown in (None, [], {})):
+            hidden[name][path] = value
+        else:
+            kept[path] = value
+    for name, parts in hidden.items():
+        compared = {path: value.compared for path, value in parts.items()}
+        if Hidden.UNKNOWN in compared.values():
+            kept[name] = Value(Hidden.UNKNOWN, Hidden.UNKNOWN, False)
+        else:
+            kept[name] = Value(Hidden.FREE_TEXT, compared, all(value.is_default for value in parts.values()))
+    return kept
 
 
 def _recover(declaration: Declaration, others: list[Declaration]) -> None:
@@ -146,7 +156,4 @@ def _undeclared(calls: Iterable[Resource]) -> Iterator[Declaration]:
 
 
 def _of_request(requested: Requested) -> Settings:
-    def value(setting: Setting) -> Value:
-        return Value(_shown(setting.path, setting.value), setting.value, setting.is_default)
-
-    return {setting.path: value(setting) for setting in requested.settings}
+    return _without_free_text({path: Value(value, value, is_default) for path, value, is_default in requested.settings})

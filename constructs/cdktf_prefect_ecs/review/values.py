@@ -12,6 +12,7 @@ _Shape = TypeVar("_Shape")
 class Hidden(Enum):
     UNKNOWN = "(known after apply)"
     SENSITIVE = "(sensitive)"
+    FREE_TEXT = "(hidden)"
 
 
 def as_dict(value: Any) -> Json:

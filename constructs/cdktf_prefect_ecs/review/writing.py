@@ -72,6 +72,9 @@ class PlainWriter:
 class MarkdownWriter(PlainWriter):
     def contrast(self, before: Any, after: Any) -> tuple[str, str]:
         """Two values of a setting. Where they must be cut, what they share goes, so that the difference shows."""
+        if Hidden.FREE_TEXT in (before, after) and after is not Hidden.UNKNOWN:
+            fate = "added" if before is None else "removed" if after is None else "changed"
+            return self.write(before) or "none", f"({fate})"
         if isinstance(before, list) and isinstance(after, list) and max(len(before), len(after)) > _LONGEST_LIST:
             own = [each for each in before if each not in after], [each for each in after if each not in before]
             if any(own):
