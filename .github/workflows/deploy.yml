@@ -47,4 +47,13 @@ jobs:
           CHECKPOINT_DISABLE: "1"
           TF_VAR_prefect_auth: ${{ secrets.PREFECT_AUTH }}
           TF_VAR_docker_hub: ${{ secrets.DOCKER_HUB }}
-        run: PATH="$PWD/.venv/bin:$PATH" cdktf deploy '*' --skip-synth --auto-approve
+        # `cdktf deploy` would print the plan, with the value of each variable. Applying a saved plan prints none.
+        run: |
+          PATH="$PWD/.venv/bin:$PATH"
+          stacks=$(python -c 'import graphlib, json, sys
+          needs = {name: stack["dependencies"] for name, stack in json.load(sys.stdin)["stacks"].items()}
+          print(*graphlib.TopologicalSorter(needs).static_order())' < cdktf.out/manifest.json)
+          for stack in $stacks; do
+            terraform -chdir="cdktf.out/stacks/$stack" plan -input=false -out=deployed.tfplan > /dev/null
+            terraform -chdir="cdktf.out/stacks/$stack" apply -input=false deployed.tfplan
+          done

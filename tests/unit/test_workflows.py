@@ -7,6 +7,7 @@ import pytest
 import yaml
 
 from sandbox.local import ROOT, TOOLS
+from sandbox.project import toolchain_environment
 
 BIN = TOOLS / "conda" / "bin"
 FILES = [ROOT / ".github" / "workflows" / f"{name}.yml" for name in ("plan", "deploy")]
@@ -37,6 +38,51 @@ def test_a_pull_requests_code_meets_no_secret_and_no_write_token():
 def test_plan_and_deploy_get_every_setting_that_the_stack_reads():
     read = set(re.findall(r'"([A-Z]+_[A-Z_]+)"', (ROOT / "stacks" / "settings.py").read_text()))
     assert JOBS["plan"]["env"] == JOBS["deploy"]["env"] == {name: f"${{{{ vars.{name} }}}}" for name in read}
+
+
+STARTER = yaml.safe_load(
+    (ROOT / "constructs/cdktf_prefect_ecs/starter/files/.github/workflows/environment.yml").read_text()
+)
+DEPLOYS = {"ours": JOBS["deploy"]["steps"][-1]["run"], "starter": STARTER["jobs"]["stack"]["steps"][-1]["run"]}
+
+
+@pytest.fixture
+def deploy(tmp_path):
+    """Runs a Deploy step as GitHub does, on stacks of one resource, where each depends on the next."""
+
+    def run(script, **resources):
+        names = list(resources)
+        for name, resource in resources.items():
+            (folder := tmp_path / "cdktf.out" / "stacks" / name).mkdir(parents=True, exist_ok=True)
+            (folder / "cdk.tf.json").write_text(
+                json.dumps({"resource": {"terraform_data": {name: resource}}}, indent=2)
+            )
+        stacks = {name: {"dependencies": names[index + 1 : index + 2]} for index, name in enumerate(names)}
+        (tmp_path / "cdktf.out" / "manifest.json").write_text(json.dumps({"stacks": stacks}))
+        environment = toolchain_environment(tmp_path) | {"STACK": names[0], "TF_CLI_ARGS": "-no-color"}
+        command = ["bash", "-e", "-c", script]
+        result = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
+        return result.returncode, result.stdout + result.stderr
+
+    return run
+
+
+@pytest.mark.toolchain
+class TestDeployStep:
+    @pytest.mark.parametrize("workflow", DEPLOYS)
+    def test_log_names_what_changes_and_holds_no_value(self, deploy, workflow):
+        for value, summary in (("one", "1 added"), ("two", "1 changed"), ("two", "0 added, 0 changed")):
+            code, log = deploy(DEPLOYS[workflow], dev={"input": f"planted-{value}"})
+            assert (code, summary in log, "planted" in log) == (0, True, False), log
+
+    @pytest.mark.parametrize("workflow", DEPLOYS)
+    def test_plan_that_fails_fails_the_step_and_says_why(self, deploy, workflow):
+        code, log = deploy(DEPLOYS[workflow], dev={"input": "${var.missing}"})
+        assert (code, "undeclared input variable" in log, "Apply complete" in log) == (1, True, False)
+
+    def test_stack_follows_those_that_it_depends_on(self, deploy):
+        _, log = deploy(DEPLOYS["ours"], flows={}, server={}, network={})
+        assert re.findall(r"terraform_data\.(\w+): Creating", log) == ["network", "server", "flows"]
 
 
 def comment(id, body, author=BOT):

@@ -46,7 +46,10 @@ jobs:
           CHECKPOINT_DISABLE: "1"
           TF_VAR_prefect_auth: ${{ secrets.PREFECT_AUTH }}
           TF_VAR_docker_hub: ${{ secrets.DOCKER_HUB }}
-        run: cdktf deploy "$STACK" --skip-synth --auto-approve
+        # `cdktf deploy` would print the plan, with the value of each variable. Applying a saved plan prints none.
+        run: |
+          terraform -chdir="cdktf.out/stacks/$STACK" plan -input=false -out=deployed.tfplan > /dev/null &&
+            terraform -chdir="cdktf.out/stacks/$STACK" apply -input=false deployed.tfplan
 
   flows:
     needs: stack
