@@ -16,18 +16,11 @@ from tests.iam import not_allowed
 pytestmark = pytest.mark.sandbox
 
 BUCKET, KEY = "states", "production.tfstate"
-RESULTS = {"keep_results_days": 7}
-UNSEEN_READS = {
-    # This stack subscribes nobody to its topics.
-    "sns:GetSubscriptionAttributes",
-    "sns:ListSubscriptionsByTopic",
-    # Nor has it a warm window.
-    "autoscaling:DescribeScheduledActions",
-    # The provider calls this only if S3 Control refuses it.
-    "s3:GetBucketTagging",
-    # These decide whether another call returns tags.
-    "ecs:ListTagsForResource",
-    "lambda:ListTags",
+PULL_REQUEST = {"GITHUB_EVENT_NAME": "pull_request"}
+STANDARD = {"keep_results_days": 7, "runtime": {"env": {"STAGE": "planted-first"}}}
+UPDATES = {
+    "standard": STANDARD | {"runtime": {"env": {"STAGE": "planted-second"}}},
+    "cpu-heavy": {"capacity": {"instance_type": "m6i.4xlarge", "max_instances": 7}},
 }
 
 
@@ -36,13 +29,15 @@ def project(sandbox):
     sandbox.aws("s3").create_bucket(Bucket=BUCKET, CreateBucketConfiguration={"LocationConstraint": REGION})
     project = Project(sandbox, app="tests.apps.production")
     project.environment |= {"STATE_BUCKET": BUCKET, "GITHUB_REPOSITORY": "octo@1/flows@22", "NAME_SUFFIX": "-reviewed"}
-    edit(project, standard=RESULTS)
+    edit(project, standard=STANDARD)
     return project
 
 
 def run(project, command, **settings):
     environment = project.environment | settings
-    result = subprocess.run(command, shell=True, cwd=project.folder, env=environment, capture_output=True, text=True)
+    # As GitHub runs a step.
+    command = ["bash", "-e", "-c", command]
+    result = subprocess.run(command, cwd=project.folder, env=environment, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout[-4000:] + result.stderr
     return result.stdout
 
@@ -50,7 +45,7 @@ def run(project, command, **settings):
 def plan(project, options, **settings):
     """As in the workflow, where no secret is set."""
     command = f"prefect-ecs plan --require-remote-state {options}"
-    return run(project, command, TF_VAR_prefect_auth="", TF_VAR_docker_hub="", **settings)
+    return run(project, command, TF_VAR_prefect_auth="", TF_VAR_docker_hub="", **PULL_REQUEST | settings)
 
 
 def changes(project):
@@ -68,13 +63,16 @@ def policies(project):
 
 
 def deploy(project, log, **settings):
+    """The last step of the workflow, which applies what `prefect-ecs plan` has synthesized."""
     steps = yaml.safe_load((ROOT / ".github/workflows/deploy.yml").read_text())["jobs"]["deploy"]["steps"]
-    run(project, "cdktf synth", **settings)
-    run(project, steps[-1]["run"], **terraform_calls.logging_to(log), **settings)
+    logged = run(project, f"exec 2>&1\n{steps[-1]['run']}", **terraform_calls.logging_to(log), **settings)
+    assert "Apply complete!" in logged
+    assert "planted" not in logged
 
 
 @pytest.fixture(scope="module")
 def state(project, sandbox):
+    plan(project, "--no-checkov", **terraform_calls.logging_to(project.folder / "first.log"))
     deploy(project, project.folder / "deploy.log")
     return json.load(sandbox.aws("s3").get_object(Bucket=BUCKET, Key=KEY)["Body"])
 
@@ -99,25 +97,29 @@ def test_unchanged_stack_plans_nothing_with_placeholders(project, unchanged):
     printed, planned = unchanged
     assert planned == []
     assert "No changes" in printed
+    assert "last applied state" in printed
     assert printed.strip() == (project.folder / "comments" / "production.md").read_text().strip()
 
 
-def test_plan_role_is_allowed_every_call_of_a_plan(project, policies, state, unchanged):
-    attempts = list(terraform_calls.attempts("plan", project.folder / "plan.log", state))
-    called = {each.action for each in attempts}
-    assert {"dynamodb:GetItem", "s3:GetObject", "secretsmanager:ListSecretVersionIds", "ssm:GetParameter"} <= called
-    assert "ec2:DescribeNetworkInterfaces" in called
+@pytest.mark.parametrize("log", ["first.log", "plan.log"])
+def test_plan_role_is_allowed_every_call_of_a_plan(project, policies, state, unchanged, log):
+    attempts = list(terraform_calls.attempts("plan", project.folder / log, state))
+    assert {"ec2:DescribeAvailabilityZones", "ssm:GetParameter"} <= {each.action for each in attempts}
     assert not_allowed(policies, attempts) == []
 
-    granted = {
-        action for each in policies["plan"][0]["Statement"] if each["Effect"] == "Allow" for action in each["Action"]
-    }
-    assert granted - called <= UNSEEN_READS
+
+def test_plan_of_a_push_refreshes_which_only_the_deploy_role_may(project, policies, state, unchanged):
+    log = project.folder / "refresh.log"
+    printed = plan(project, "--no-checkov", GITHUB_EVENT_NAME="push", **terraform_calls.logging_to(log))
+    assert ("No changes" in printed, "last applied state" in printed) == (True, False)
+    refused = {each.action for each in not_allowed(policies, terraform_calls.attempts("plan", log, state))}
+    assert {"ecs:DescribeTaskDefinition", "ec2:DescribeLaunchTemplateVersions"} <= refused
+    assert not_allowed(policies, terraform_calls.attempts("deploy", log, state)) == []
 
 
 def test_one_line_plans_just_that_change_even_while_a_deploy_holds_the_lock(project, sandbox, unchanged):
     sandbox.aws("s3").put_object(Bucket=BUCKET, Key=f"{KEY}.tflock", Body=b"{}")
-    edit(project, standard=RESULTS | {"concurrency_limit": 37})
+    edit(project, standard=STANDARD | {"concurrency_limit": 37})
     printed = plan(project, "--no-checkov")
     assert "37" in printed
     assert sorted((each["type"], *each["change"]["actions"]) for each in changes(project)) == [
@@ -127,9 +129,18 @@ def test_one_line_plans_just_that_change_even_while_a_deploy_holds_the_lock(proj
     ]
 
 
-def test_deploy_role_is_allowed_every_call_of_an_update(project, sandbox, policies, state):
+def test_each_role_is_allowed_every_call_of_an_update_and_no_variable_is_printed(project, sandbox, policies, state):
     sandbox.aws("s3").delete_object(Bucket=BUCKET, Key=f"{KEY}.tflock")
-    edit(project, standard=RESULTS, **{"cpu-heavy": {"capacity": {"instance_type": "m6i.4xlarge", "max_instances": 7}}})
+    edit(project, **UPDATES)
+    log = project.folder / "proposed.log"
+    printed = plan(project, "--comments comments 2>&1", DOCKER_HUB_VERSION="2", **terraform_calls.logging_to(log))
+    assert "| `runtime.env.STAGE` | (hidden) | **(changed)** |" in printed
+    assert "planted" in (project.stack_folder / "plan.json").read_text()
+    assert "planted" not in printed + (project.folder / "comments" / "production.md").read_text()
+    attempts = list(terraform_calls.attempts("plan", log, state))
+    assert {"dynamodb:GetItem", "s3:GetObject"} <= {each.action for each in attempts}
+    assert not_allowed(policies, attempts) == []
+
     deploy(project, log := project.folder / "update.log", DOCKER_HUB_VERSION="2")
     attempts = list(terraform_calls.attempts("deploy", log, state))
     changing = {

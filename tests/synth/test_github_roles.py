@@ -182,7 +182,8 @@ def is_granted(documents, action):
 def test_roles_are_granted_each_call_on_a_resource_that_it_applies_to(synthesized, type):
     granted = policies(synthesized(roles_for_servers if type in SERVER_CALLS else stacks.github))
     plan, deploy = granted["plan"], granted["deploy"]
-    assert [action for action in CALLS[type].read if not is_granted(plan, action)] == []
+    if type.startswith("data."):
+        assert [action for action in CALLS[type].read if not is_granted(plan, action)] == []
     assert [action for action in CALLS[type].read | CALLS[type].change if not is_granted(deploy, action)] == []
 
 
@@ -198,10 +199,23 @@ def test_plan_role_can_read_a_vpc_that_another_account_shares(synthesized):
     assert evaluate(policies(synthesized(stacks.github)), [attempt]) == {attempt: ALLOWED}
 
 
-def test_plan_role_is_granted_only_reads(synthesized):
+def test_plan_role_is_granted_only_the_state_and_what_data_sources_read(synthesized):
     statements = [each for policy in policies(synthesized(roles_for_servers))["plan"] for each in policy["Statement"]]
-    granted = [action for each in statements if each["Effect"] == "Allow" for action in each["Action"]]
+    granted = {action for each in statements if each["Effect"] == "Allow" for action in each["Action"]}
+    looked_up = {action for type, calls in CALLS.items() if type.startswith("data.") for action in calls.read}
+    assert granted == {"s3:GetObject", "s3:ListBucket", *looked_up}
     assert [action for action in granted if not re.fullmatch(r"\w+:(Describe|Get|List)\w+", action)] == []
+
+
+@pytest.mark.toolchain
+@pytest.mark.parametrize(
+    "action", ["ecs:DescribeTaskDefinition", "ec2:DescribeLaunchTemplates", "ec2:DescribeLaunchTemplateVersions"]
+)
+def test_plan_role_cannot_read_another_teams_task_definition_or_launch_template(synthesized, action):
+    # AWS checks each against `*`, so a role that could read ours could read anyone's.
+    assert service_reference.arn_patterns(action) == []
+    attempts = [Attempt(role, action, "*", {"aws:RequestedRegion": REGION}) for role in ("plan", "deploy")]
+    assert list(evaluate(policies(synthesized(roles_for_servers)), attempts).values()) == [NOT_GRANTED, ALLOWED]
 
 
 @pytest.mark.toolchain
@@ -235,7 +249,7 @@ def test_roles_keep_to_the_stacks_own_resources(synthesized):
     expected = {
         Attempt("plan", "s3:GetObject", STATE): ALLOWED,
         Attempt("plan", "ssm:GetParameter", AMI): ALLOWED,
-        Attempt("plan", "secretsmanager:DescribeSecret", long_login): ALLOWED,
+        Attempt("deploy", "secretsmanager:DescribeSecret", long_login): ALLOWED,
         Attempt("plan", "s3:GetObject", "arn:aws:s3:::states/payroll.tfstate"): NOT_GRANTED,
         Attempt("plan", "s3:GetObject", "arn:aws:s3:::prefect-results-production-etl-a-1/result"): NOT_GRANTED,
         Attempt("deploy", "s3:DeleteBucket", "arn:aws:s3:::production-lake"): NOT_GRANTED,
@@ -260,7 +274,7 @@ def test_roles_keep_to_the_stacks_own_resources(synthesized):
 def test_roles_may_make_the_calls_that_only_aws_asks_for(synthesized):
     linked = f"arn:aws:iam::{ACCOUNT}:role/aws-service-role/ecr.amazonaws.com/AWSServiceRoleForECRTemplate"
     attempts = [
-        Attempt("plan", "ec2:DescribeNetworkInterfaces", "*", {"aws:RequestedRegion": REGION}),
+        Attempt("deploy", "ec2:DescribeNetworkInterfaces", "*", {"aws:RequestedRegion": REGION}),
         Attempt("deploy", "iam:CreateServiceLinkedRole", linked, {"iam:AWSServiceName": "ecr.amazonaws.com"}),
         Attempt("deploy", "iam:DeleteRolePermissionsBoundary", f"arn:aws:iam::{ACCOUNT}:role/production-etl-task"),
     ]

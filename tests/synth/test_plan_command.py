@@ -4,10 +4,13 @@ import json
 import re
 import shutil
 import subprocess
+import sys
 
 import pytest
 
-from cdktf_prefect_ecs.cli.stacks import Stack
+from cdktf_prefect_ecs.cli.plan import plan
+from cdktf_prefect_ecs.cli.stacks import Stack, run
+from cdktf_prefect_ecs.errors import OperationError
 from sandbox.local import ROOT
 from sandbox.project import NEWEST_PROVIDER, OLDEST_PROVIDER, toolchain_environment
 from tests.synth import stacks
@@ -17,7 +20,7 @@ pytestmark = pytest.mark.toolchain
 
 @pytest.fixture
 def refusal(tmp_path):
-    def plan(*arguments, app="main", mirror=NEWEST_PROVIDER, **changes):
+    def refuse(*arguments, app="main", mirror=NEWEST_PROVIDER, **changes):
         if app:
             settings = json.loads((ROOT / "cdktf.json").read_text())
             (tmp_path / "cdktf.json").write_text(json.dumps(settings | {"app": f"python -m {app}"}))
@@ -34,7 +37,7 @@ def refusal(tmp_path):
         assert "Traceback" not in result.stderr
         return result.stderr
 
-    return plan
+    return refuse
 
 
 @pytest.mark.parametrize(
@@ -45,7 +48,11 @@ def refusal(tmp_path):
         (["--no-checkov"], {"PREFECT_API_URL": ""}, "PREFECT_API_URL: your workspace's"),
         (["--no-checkov", "staging"], {}, "no stack 'staging'.*production"),
         (["--no-checkov", "--require-remote-state"], {}, "'production' keeps its state in a local file.*STATE_BUCKET"),
-        (["--no-checkov"], {"mirror": OLDEST_PROVIDER}, r"6\.25\.0 reads.*6\.26 or later.*Secret\.from_arn"),
+        (
+            ["--no-checkov"],
+            {"mirror": OLDEST_PROVIDER},
+            r"6\.25\.0 reads.*--no-refresh.*6\.26 or later.*Secret\.from_arn",
+        ),
     ],
     ids=["no project", "no checkov", "failed synth", "unknown stack", "local state", "provider that reads secrets"],
 )
@@ -69,3 +76,47 @@ def test_placeholders_pass_each_variables_validation(synthesized, tmp_path, buil
 def test_a_variable_that_is_set_keeps_its_value(production):
     given = {"TF_VAR_prefect_auth": "user:password", "TF_VAR_docker_hub": " "}
     assert list(Stack("production", production.folder).placeholders(given)) == ["TF_VAR_docker_hub"]
+
+
+@pytest.mark.parametrize(
+    ("event", "arguments", "refreshes"),
+    [
+        (None, [], True),
+        ("push", [], True),
+        ("pull_request", [], False),
+        ("pull_request", ["--refresh"], True),
+        (None, ["--no-refresh"], False),
+    ],
+)
+def test_only_a_pull_request_skips_the_refresh_unless_told(monkeypatch, event, arguments, refreshes):
+    monkeypatch.delenv("GITHUB_EVENT_NAME", raising=False)
+    if event:
+        monkeypatch.setenv("GITHUB_EVENT_NAME", event)
+    assert plan.make_context("plan", list(arguments)).params["refresh"] is refreshes
+
+
+FAILED_CHECK = {"precondition": {"condition": '${terraform_data.pool.input == ""}', "error_message": "No room."}}
+
+
+@pytest.mark.parametrize(
+    ("broken", "cause"),
+    [({"lifecycle": FAILED_CHECK}, "No room."), ({"input": "planted ${var.missing}"}, "undeclared input variable")],
+    ids=["after some changes", "on a line with a value"],
+)
+def test_plan_that_fails_says_why_and_prints_no_value(tmp_path, monkeypatch, capsys, broken, cause):
+    resources = {"pool": {"input": "planted"}, "broken": broken}
+    (tmp_path / "cdk.tf.json").write_text(json.dumps({"resource": {"terraform_data": resources}}, indent=2))
+    for name, value in toolchain_environment(tmp_path).items():
+        monkeypatch.setenv(name, value)
+    unfiltered = subprocess.run(["terraform", "plan", "-no-color"], cwd=tmp_path, capture_output=True, text=True)
+    assert "planted" in unfiltered.stdout + unfiltered.stderr
+    with pytest.raises(OperationError, match="`terraform plan` failed"):
+        Stack("any", tmp_path).plan(refresh=False)
+    printed = "".join(capsys.readouterr())
+    assert (cause in printed, "terraform_data.broken" in printed, "planted" in printed) == (True, True, False)
+
+
+def test_program_that_fails_keeps_its_findings_to_itself(capsys):
+    with pytest.raises(OperationError):
+        run(sys.executable, "-c", "print('planted'); exit('crashed')")
+    assert "".join(capsys.readouterr()).split() == ["crashed"]

@@ -33,7 +33,8 @@ _PUSH = (
 class GitHubRoles(Component):
     """A role that pull requests plan with, and one that a branch deploys with. Both are for the provider's region.
 
-    The plan role reads no secret and changes nothing. The deploy role writes IAM roles, so it is an administrator.
+    The plan role reads the state and what data sources look up, so it serves a plan that does not refresh. It reads no
+    secret and changes nothing. The deploy role writes IAM roles, so it is an administrator.
 
     Args:
         repository: The GitHub repository, written `OWNER@ID/NAME@ID`. Plain `OWNER/NAME` suits only a repository whose

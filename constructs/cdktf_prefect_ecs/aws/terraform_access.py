@@ -8,6 +8,7 @@ from cdktf_prefect_ecs.aws.account import Account
 from cdktf_prefect_ecs.aws.ec2_capacity import AMI_PARAMETERS, GROUP_PREFIX
 from cdktf_prefect_ecs.aws.policy import statement
 from cdktf_prefect_ecs.aws.terraform_actions import (
+    ACCOUNT_LOOKUPS,
     ACCOUNT_READS,
     ACCOUNT_WRITES,
     IAM_WRITES,
@@ -57,10 +58,16 @@ class TerraformAccess:
     role_path: str | None = None
 
     def to_plan(self) -> list[Statement]:
+        """For a plan that does not refresh, and so reads only the state and the data sources.
+
+        A refresh reads task definitions and launch templates. AWS cannot hold those reads to ours, and they hold other
+        teams' variables and user data.
+        """
         failure_counts_only = {"ForAllValues:StringEquals": {"dynamodb:LeadingKeys": [UNFINISHED_KEY]}}
         return [
             *self._shared_reads(),
-            *(statement(actions, self._ours(service)) for service in _NAMED if (actions := named_reads(service))),
+            statement(ACCOUNT_LOOKUPS, ["*"], condition=self._in_region),
+            statement(["iam:GetRole"], [arn for arn in self._ours("iam") if ":role/" in arn]),
             statement(["dynamodb:GetItem"], self._ours("dynamodb"), condition=failure_counts_only),
             statement(["s3:GetObject"], self._state_objects("")),
             # A denial also outweighs a resource's own policy, and whatever is attached to the role later.
@@ -74,6 +81,10 @@ class TerraformAccess:
         key_users = [f"{service}.{self.account.region}.amazonaws.com" for service in _KEY_USERS]
         grants = [
             *self._shared_reads(),
+            statement(ACCOUNT_READS, ["*"], condition=self._in_region),
+            statement(["cloudwatch:DescribeAlarms"], [arn("cloudwatch", "alarm:*")]),
+            statement(KEY_READS, [arn("kms", "key/*")]),
+            statement(["lambda:ListTags"], [arn("lambda", "event-source-mapping:*")]),
             # Every action on what has our names, since a call refused halfway through a deploy leaves it half done.
             statement(
                 [f"{service}:*" for service in services],
@@ -99,15 +110,11 @@ class TerraformAccess:
     def _shared_reads(self) -> list[Statement]:
         arn = self.account.arn
         return [
-            statement(ACCOUNT_READS, ["*"], condition=self._in_region),
-            statement(["cloudwatch:DescribeAlarms"], [arn("cloudwatch", "alarm:*")]),
             # A VPC that is shared with this account has its owner's id in its ARN.
             statement(
                 ["ec2:DescribeVpcAttribute"], [f"arn:{self.account.partition}:ec2:{self.account.region}:*:vpc/*"]
             ),
             statement(["ecs:DescribeClusters"], [arn("ecs", "cluster/*")]),
-            statement(KEY_READS, [arn("kms", "key/*")]),
-            statement(["lambda:ListTags"], [arn("lambda", "event-source-mapping:*")]),
             statement(["ssm:GetParameter"], [self._ami_parameters]),
             # Without this, S3 answers 403 and not 404 for a stack that has no state yet.
             statement(["s3:ListBucket"], [self._bucket]),

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 class Calls(NamedTuple):
     read: frozenset[str]
-    """Those of a refresh, and so of every plan."""
+    """Those of a refresh. A data source makes them in every plan, even in one that does not refresh."""
     change: frozenset[str]
     """Those of a create, an update and a delete, with their waits, and what AWS then checks of the caller."""
 
@@ -197,7 +197,7 @@ _BASE_CALLS = {
     "aws_secretsmanager_secret": _tagged(
         "secretsmanager", "DescribeSecret GetResourcePolicy", "CreateSecret DeleteSecret UpdateSecret"
     ),
-    # Version 6.25 reads the value itself in a refresh, which the plan role must not.
+    # Version 6.25 reads the value itself in a refresh.
     "aws_secretsmanager_secret_version": _calls(
         "secretsmanager", "ListSecretVersionIds", "GetSecretValue PutSecretValue UpdateSecretVersionStage"
     ),
@@ -331,6 +331,7 @@ def _together(types: dict[str, Calls]) -> Calls:
 
 _READS, _CHANGES = _together(_BASE_CALLS)
 _SERVER_READS, _SERVER_CHANGES = _together(SERVER_CALLS)
+_LOOKUPS = _together({type: calls for type, calls in _BASE_CALLS.items() if type.startswith("data.")}).read
 
 
 def _among(actions: frozenset[str], *patterns: str, but: tuple[str, ...] = ()) -> list[str]:
@@ -359,6 +360,7 @@ _UNSCOPED = (
 # `TerraformAccess` has a statement for each of these.
 _APART = ("cloudwatch:DescribeAlarms", "dynamodb:GetItem", "ec2:DescribeVpcAttribute", "iam:CreateServiceLinkedRole")
 
+ACCOUNT_LOOKUPS = _among(_LOOKUPS, *_UNSCOPED, but=_APART)
 ACCOUNT_READS = _among(_READS, *_UNSCOPED, but=_APART)
 ACCOUNT_WRITES = _among(_CHANGES, *_UNSCOPED)
 NETWORK_WRITES = _among(_CHANGES, "ec2:*", but=_UNSCOPED)

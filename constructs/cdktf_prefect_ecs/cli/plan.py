@@ -1,6 +1,7 @@
 """`prefect-ecs plan`."""
 
 import json
+import os
 import shutil
 import sys
 from pathlib import Path
@@ -27,12 +28,20 @@ from cdktf_prefect_ecs.review.report import Report
     "--fail-on", type=click.Choice(["destroy", "risk"]), multiple=True, help="Exit 1 if `review` would for any stack."
 )
 @click.option("--require-remote-state", is_flag=True, help="Refuse a stack whose state is a local file.")
+@click.option(
+    "--refresh/--no-refresh",
+    # The plan role may not read resources, since AWS cannot hold some of those reads to ours.
+    default=lambda: os.environ.get("GITHUB_EVENT_NAME") != "pull_request",
+    help="Compare with the resources in AWS, or only with the last applied state. The default is to refresh, except in "
+    "a pull request's workflow on GitHub.",
+)
 @click.option("--no-checkov", is_flag=True, help="Skip the scan.")
 def plan(
     names: tuple[str, ...],
     comments: Path | None,
     fail_on: tuple[str, ...],
     require_remote_state: bool,
+    refresh: bool,
     no_checkov: bool,
 ) -> None:
     """Plan each stack of the project in this folder, and print its pull request comment.
@@ -52,9 +61,10 @@ def plan(
     fails = False
     for stack in stacks:
         click.echo(f"Planning {stack.name}...", err=True)
-        planned = stack.plan()
+        planned = stack.plan(refresh=refresh)
         scan = None if no_checkov else _scan(stack, planned)
-        report = Report(plan_in(planned.read_text(encoding="utf-8"), str(planned)), scan, stack.name)
+        document = plan_in(planned.read_text(encoding="utf-8"), str(planned))
+        report = Report(document, scan, stack.name, is_refreshed=refresh)
         # As bytes, because GitHub wants UTF-8 whatever the console's encoding.
         comment = as_markdown(report).encode()
         click.echo(comment + b"\n")

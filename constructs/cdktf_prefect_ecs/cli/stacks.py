@@ -2,10 +2,11 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -17,6 +18,8 @@ from cdktf_prefect_ecs.errors import ConfigurationError, OperationError
 PLACEHOLDER = "https://placeholder.invalid"
 _AWS_PROVIDER = "hashicorp/aws"
 _FIRST_TO_LEAVE_SECRETS_UNREAD = (6, 26)
+# Under an error, Terraform quotes the configuration's line and the values in it. One line holds a whole job template.
+_QUOTED_SOURCE = re.compile(r"^(?: *\d+: | +[\u251c\u2502]).*\n?", re.M)
 
 
 @dataclass(frozen=True)
@@ -37,13 +40,15 @@ class Stack:
         settings = self.configuration.get("terraform", {})
         return "cloud" in settings or bool(set(settings.get("backend", {})) - {"local"})
 
-    def plan(self) -> Path:
+    def plan(self, *, refresh: bool) -> Path:
         """Plan without locking or writing the state, and return the file that holds the plan as JSON."""
         self._terraform("init", "-input=false", "-lock=false", "-no-color")
-        self._require_secrets_unread()
-        self._terraform("plan", "-input=false", "-lock=false", "-no-color", "-out=reviewed.tfplan")
+        if refresh:
+            self._require_secrets_unread()
+        options = ("-input=false", "-lock=false", "-no-color", f"-refresh={str(refresh).lower()}")
+        self._terraform("plan", *options, "-out=reviewed.tfplan")
         planned = self.folder / "plan.json"
-        planned.write_text(self._terraform("show", "-json", "reviewed.tfplan"), encoding="utf-8")
+        planned.write_text(self._terraform("show", "-json", "-no-color", "reviewed.tfplan"), encoding="utf-8")
         return planned
 
     def placeholders(self, environment: Mapping[str, str]) -> dict[str, str]:
@@ -60,28 +65,41 @@ class Stack:
             if source.endswith(f"/{_AWS_PROVIDER}") and release < _FIRST_TO_LEAVE_SECRETS_UNREAD:
                 needed = ".".join(map(str, _FIRST_TO_LEAVE_SECRETS_UNREAD))
                 raise OperationError(
-                    f"AWS provider {version} reads each stored secret's value in a plan, which the plan role may not. "
-                    f"Use {needed} or later: allow it in the provider's version, and run `terraform init -upgrade` in "
-                    f"{self.folder}. Or keep the secrets outside the stack, with Secret.from_arn."
+                    f"AWS provider {version} reads each stored secret's value when it refreshes. Pass --no-refresh. "
+                    f"Or use {needed} or later: allow it in the provider's version, and run `terraform init -upgrade` "
+                    f"in {self.folder}. Or keep the secrets outside the stack, with Secret.from_arn."
                 )
 
     def _terraform(self, *arguments: str) -> str:
         # cdktf reads the same variable, which is how it runs OpenTofu.
         program = os.environ.get("TERRAFORM_BINARY_NAME") or "terraform"
-        return run(program, *arguments, folder=self.folder, settings=self.placeholders(os.environ))
+        return run(program, *arguments, folder=self.folder, settings=self.placeholders(os.environ), why=_errors)
+
+
+def _errors(stdout: str, stderr: str) -> str:
+    """A plan that fails still prints its changes, with their values. A remote run's errors follow them on stdout."""
+    remote = re.search(r"^Error: .*", stdout, re.M | re.S)
+    return _QUOTED_SOURCE.sub("", (remote[0] if remote else "") + stderr)
 
 
 def synthesize() -> list[Stack]:
     if not Path("cdktf.json").is_file():
         raise ConfigurationError(f"{Path.cwd()} has no cdktf.json. Run this in the folder where you run cdktf.")
-    run("cdktf", "synth")
+    # cdktf reports an app's errors on stdout.
+    run("cdktf", "synth", why=lambda stdout, stderr: stdout + stderr)
     output = Path(json.loads(Path("cdktf.json").read_text(encoding="utf-8")).get("output", "cdktf.out"))
     manifest = json.loads((output / "manifest.json").read_text(encoding="utf-8"))
     return [Stack(name, output / stack["workingDirectory"]) for name, stack in manifest["stacks"].items()]
 
 
-def run(program: str, *arguments: str, folder: Path | None = None, settings: Mapping[str, str] | None = None) -> str:
-    """A program's output. When it fails, its own account of why is passed on to stderr."""
+def run(
+    program: str,
+    *arguments: str,
+    folder: Path | None = None,
+    settings: Mapping[str, str] | None = None,
+    why: Callable[[str, str], str] = lambda _, stderr: stderr,
+) -> str:
+    """A program's output. When it fails, only what `why` picks is passed on to stderr, since output may hold values."""
     if not (found := shutil.which(program)):
         raise ConfigurationError(f"{program} is not on the PATH. Install it, or activate the environment that has it.")
     result = subprocess.run(
@@ -95,7 +113,6 @@ def run(program: str, *arguments: str, folder: Path | None = None, settings: Map
         check=False,
     )
     if result.returncode:
-        # cdktf reports an app's errors on stdout.
-        print(result.stdout + result.stderr, file=sys.stderr)
+        print(why(result.stdout, result.stderr), file=sys.stderr)
         raise OperationError(f"`{program} {arguments[0]}` failed in {folder or Path.cwd()}. Its output is above.")
     return result.stdout

@@ -23,6 +23,7 @@ _RESERVE = 5_000
 _FRAME = 250
 _SHOWN_UNDER_A_LOSS = 4
 _ORDER = ("delete", "replace", "unknown", "forget", "update", "import", "move", "keep", "create")
+_NOT_REFRESHED = "This compares the code with the last applied state, so it omits changes made outside Terraform."
 _KINDS = {kind: kind.capitalize() for kind in get_args(Kind)}
 
 
@@ -60,6 +61,8 @@ class _Comment:
         report = self._report
         parts = [self._write(Sentence("## Plan for {}", report.title)) if report.title else "## Plan"]
         parts.append(f"**{self._write(report.verdict)}**")
+        if not report.is_refreshed:
+            parts.append(_NOT_REFRESHED)
         if counts := [f"{report.counts[action]:,} to {action}" for action in _ORDER if report.counts[action]]:
             parts.append(f"Resources: {', '.join(counts).replace('to unknown', 'of unknown fate')}.")
         if report.cost.changed:

@@ -30,8 +30,11 @@ _REASONS = {
 
 
 class Report:
-    def __init__(self, plan: Plan, scan: Scan | None = None, title: str | None = None) -> None:
-        self.plan, self.title = plan, title
+    def __init__(
+        self, plan: Plan, scan: Scan | None = None, title: str | None = None, *, is_refreshed: bool = True
+    ) -> None:
+        """A plan's JSON does not say whether Terraform refreshed the state."""
+        self.plan, self.title, self.is_refreshed = plan, title, is_refreshed
         pools = Pools(plan)
         self.pools = pools.all
         declarations = declarations_in(plan)
