@@ -93,10 +93,12 @@ def test_deploy_role_is_allowed_every_call_of_a_deploy(project, policies, state)
     assert not_allowed(policies, attempts) == []
 
 
-def test_unchanged_stack_plans_nothing_with_placeholders(project, unchanged):
+def test_unchanged_stack_plans_only_a_new_groups_minimum_with_placeholders(project, unchanged):
     printed, planned = unchanged
-    assert planned == []
-    assert "No changes" in printed
+    # The controller sets a new group's minimum, and the state learns of that in the next deploy.
+    ((change, type),) = [(each["change"], each["type"]) for each in planned]
+    assert (type, change["before"]["min_size"], change["after"]["min_size"]) == ("aws_autoscaling_group", 0, 1)
+    assert "Routine: nothing is lost" in printed
     assert "last applied state" in printed
     assert printed.strip() == (project.folder / "comments" / "production.md").read_text().strip()
 
@@ -120,7 +122,7 @@ def test_plan_of_a_push_refreshes_which_only_the_deploy_role_may(project, polici
 def test_one_line_plans_just_that_change_even_while_a_deploy_holds_the_lock(project, sandbox, unchanged):
     sandbox.aws("s3").put_object(Bucket=BUCKET, Key=f"{KEY}.tflock", Body=b"{}")
     edit(project, standard=STANDARD | {"concurrency_limit": 37})
-    printed = plan(project, "--no-checkov")
+    printed = plan(project, "--no-checkov --refresh")
     assert "37" in printed
     assert sorted((each["type"], *each["change"]["actions"]) for each in changes(project)) == [
         ("aws_lambda_invocation", "update"),
@@ -142,6 +144,7 @@ def test_each_role_is_allowed_every_call_of_an_update_and_no_variable_is_printed
     assert not_allowed(policies, attempts) == []
 
     deploy(project, log := project.folder / "update.log", DOCKER_HUB_VERSION="2")
+    assert "No changes" in plan(project, "--no-checkov", DOCKER_HUB_VERSION="2")
     attempts = list(terraform_calls.attempts("deploy", log, state))
     changing = {
         "ec2:CreateLaunchTemplateVersion",

@@ -199,11 +199,11 @@ def test_plan_role_can_read_a_vpc_that_another_account_shares(synthesized):
     assert evaluate(policies(synthesized(stacks.github)), [attempt]) == {attempt: ALLOWED}
 
 
-def test_plan_role_is_granted_only_the_state_and_what_data_sources_read(synthesized):
+def test_plan_role_is_granted_only_what_a_plan_reads_without_a_refresh(synthesized):
     statements = [each for policy in policies(synthesized(roles_for_servers))["plan"] for each in policy["Statement"]]
     granted = {action for each in statements if each["Effect"] == "Allow" for action in each["Action"]}
     looked_up = {action for type, calls in CALLS.items() if type.startswith("data.") for action in calls.read}
-    assert granted == {"s3:GetObject", "s3:ListBucket", *looked_up}
+    assert granted == {"s3:GetObject", "s3:ListBucket", "dynamodb:DescribeTable", *looked_up}
     assert [action for action in granted if not re.fullmatch(r"\w+:(Describe|Get|List)\w+", action)] == []
 
 

@@ -58,7 +58,7 @@ class TerraformAccess:
     role_path: str | None = None
 
     def to_plan(self) -> list[Statement]:
-        """For a plan that does not refresh, and so reads only the state and the data sources.
+        """For a plan that does not refresh, and so reads little but the state and the data sources.
 
         A refresh reads task definitions and launch templates. AWS cannot hold those reads to ours, and they hold other
         teams' variables and user data.
@@ -68,6 +68,8 @@ class TerraformAccess:
             *self._shared_reads(),
             statement(ACCOUNT_LOOKUPS, ["*"], condition=self._in_region),
             statement(["iam:GetRole"], [arn for arn in self._ours("iam") if ":role/" in arn]),
+            # The provider describes a table to plan it, even without a refresh.
+            statement(["dynamodb:DescribeTable"], self._ours("dynamodb")),
             statement(["dynamodb:GetItem"], self._ours("dynamodb"), condition=failure_counts_only),
             statement(["s3:GetObject"], self._state_objects("")),
             # A denial also outweighs a resource's own policy, and whatever is attached to the role later.
