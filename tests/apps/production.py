@@ -19,11 +19,12 @@ AWKWARD_TEXT = 'Costs ${file("/etc/hostname")}, %{ if x }, $${y}, {{ flow.name }
 SUFFIX = os.environ.get("NAME_SUFFIX", "")
 
 
-def edited(pool, capacity=None, retries=None, task=None, **fields):
+def edited(pool, capacity=None, retries=None, task=None, runtime=None, **fields):
     parts = {
         "capacity": replace(pool.capacity, **(capacity or {})),
         "retries": replace(pool.retries, **(retries or {})),
         "task": replace(pool.task, **(task or {})),
+        "runtime": replace(pool.runtime, **(runtime or {})),
     }
     return replace(pool, name=pool.name + SUFFIX, description=AWKWARD_TEXT, **parts, **fields)
 

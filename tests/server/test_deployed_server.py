@@ -35,17 +35,19 @@ def decoded(text):
     return base64.b64decode(f"{text}==").decode(errors="replace")
 
 
-def test_second_plan_is_empty_and_checkov_fails_nothing(installation, monkeypatch):
+def test_second_plan_is_empty_and_checkov_fails_nothing(installation):
     project = installation.project
-    monkeypatch.setitem(project.environment, "TF_LOG_PATH", str(log_of(installation.sandbox, "plan")))
     assert project.plan() == []
     assert checkov.scan(project.last_plan, project.stack_folder / "cdk.tf.json").failed == set()
 
 
-@pytest.mark.after("test_second_plan_is_empty_and_checkov_fails_nothing")
-def test_plan_role_is_allowed_every_call_of_that_plan(installation, tmp_path):
-    called, refused = judge(installation.sandbox, "plan", installation.project.state(), tmp_path)
-    assert {"rds:DescribeDBInstances", "elasticache:DescribeUsers", "elasticloadbalancing:DescribeListeners"} <= called
+def test_plan_role_is_allowed_every_call_of_a_plan_that_does_not_refresh(installation, tmp_path, monkeypatch):
+    project = installation.project
+    monkeypatch.setitem(project.environment, "TF_LOG_PATH", str(log_of(installation.sandbox, "plan")))
+    monkeypatch.setitem(project.environment, "TF_CLI_ARGS_plan", "-refresh=false")
+    assert project.plan() == []
+    called, refused = judge(installation.sandbox, "plan", project.state(), tmp_path)
+    assert "ec2:DescribeAvailabilityZones" in called
     assert refused == []
 
 

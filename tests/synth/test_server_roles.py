@@ -149,7 +149,7 @@ def logged(path, side):
 
 
 @pytest.mark.toolchain
-@pytest.mark.parametrize(("role", "side"), [("plan", "read"), ("deploy", "read"), ("deploy", "change")])
+@pytest.mark.parametrize(("role", "side"), [("deploy", "read"), ("deploy", "change")])
 def test_terraform_may_make_each_call_on_a_server_and_only_with_the_option(granted, tmp_path, role, side):
     arns = [arn(service, shape.format(NAME)) for type, (_, service, shape) in SHAPES.items() if type in SERVER_CALLS]
     arns += [arn("acm", "certificate/1"), arn("elasticache", f"cluster:{NAME}-001")]
@@ -162,22 +162,16 @@ def test_terraform_may_make_each_call_on_a_server_and_only_with_the_option(grant
 
 
 @pytest.mark.toolchain
-def test_plan_role_finds_a_database_and_a_snapshot_but_reads_no_secret_and_changes_nothing(granted, secrets):
+def test_plan_role_finds_a_snapshot_but_reads_no_secret_and_changes_nothing(granted, secrets):
     expected = {
-        **expecting(
-            ALLOWED,
-            "plan",
-            # The provider's filter names no instance, and its second try names one by RDS's own id.
-            ("rds:DescribeDBInstances", arn("rds", "db:*")),
-            ("rds:DescribeDBInstances", arn("rds", "db:db-ABC123")),
-            ("rds:DescribeDBSnapshots", arn("rds", "snapshot:rds:old-2026-01-01")),
-            ("secretsmanager:DescribeSecret", secrets["login"]),
-        ),
+        **expecting(ALLOWED, "plan", ("rds:DescribeDBSnapshots", arn("rds", "snapshot:rds:old-2026-01-01"))),
         **expecting(DENIED, "plan", *(("secretsmanager:GetSecretValue", each) for each in secrets.values())),
         **expecting(DENIED, "plan", ("lambda:InvokeFunction", arn("lambda", f"function:{NAME}-server"))),
         **expecting(
             NOT_GRANTED,
             "plan",
+            ("rds:DescribeDBInstances", arn("rds", "db:payroll")),
+            ("route53:ListResourceRecordSets", ZONE),
             ("rds:ModifyDBInstance", INSTANCE),
             ("rds:DownloadDBLogFilePortion", INSTANCE),
             ("elasticache:ModifyUser", arn("elasticache", f"user:{NAME}")),
@@ -205,6 +199,9 @@ def test_deploy_role_restores_any_snapshot_and_leaves_other_databases_alone(gran
             ),
             *((restore, arn("rds", f"snapshot:{name}")) for name in ("by-hand", "rds:old-2026-01-01")),
             *((action, FINAL_SNAPSHOT) for action in ("rds:AddTagsToResource", "rds:CreateDBSnapshot")),
+            # The provider's filter names no instance, and its second try names one by RDS's own id.
+            ("rds:DescribeDBInstances", arn("rds", "db:*")),
+            ("rds:DescribeDBInstances", arn("rds", "db:db-ABC123")),
             ("kms:CreateGrant", KEY, through("rds")),
             ("ec2:DescribeAccountAttributes", "*", HERE),
             ("route53:ChangeResourceRecordSets", ZONE, {types: ["A", "CNAME"]}),

@@ -27,17 +27,16 @@ class ServerAccess:
     name_prefixes: Sequence[str]
 
     def to_plan(self) -> list[Statement]:
-        return [
-            *self._shared_reads(),
-            statement(server_reads("elasticache:*", "rds:*", but=_RDS_LOOKUPS), self._ours("elasticache", "rds")),
-        ]
+        """A plan that does not refresh looks up only the snapshot to restore."""
+        arn = self.account.arn
+        return [statement(["rds:DescribeDBSnapshots"], [arn("rds", "db:*"), arn("rds", "snapshot:*")])]
 
     def to_deploy(self) -> list[Statement]:
         account = self.account
         linked_roles = f"arn:{account.partition}:iam::{account.id}:role/aws-service-role/*"
         linked_services = {"StringEquals": {"iam:AWSServiceName": [f"{service}.amazonaws.com" for service in _NAMED]}}
         return [
-            *self._shared_reads(),
+            *self._reads(),
             # Every action on what has our names, since a call refused halfway through a deploy leaves it half done.
             statement([f"{service}:*" for service in _NAMED], self._ours(*_NAMED)),
             statement(server_changes(*_UNSCOPED_CHANGES), ["*"], condition=self._in_region),
@@ -46,7 +45,7 @@ class ServerAccess:
             *self._domain_writes(),
         ]
 
-    def _shared_reads(self) -> list[Statement]:
+    def _reads(self) -> list[Statement]:
         arn = self.account.arn
         return [
             # AWS cannot scope these.
