@@ -11,14 +11,12 @@ from typing import TYPE_CHECKING
 import click
 
 from cdktf_prefect_ecs.cli.options import Since, aws_options
-from cdktf_prefect_ecs.errors import OperationError
 from cdktf_prefect_ecs.failures.catalogue import CAUSES
 
 if TYPE_CHECKING:
     from prefect.client.schemas.objects import WorkPool
 
     from cdktf_prefect_ecs.cli.terminal import Terminal
-    from cdktf_prefect_ecs.diagnosis.access import Access
     from cdktf_prefect_ecs.diagnosis.reruns import Candidate, Reruns
 
 _INCLUDE_STARTED = (
@@ -43,8 +41,9 @@ def _cause_ids(_context: click.Context, _option: click.Parameter, patterns: Sequ
 @click.option("--since", type=Since(), help="Runs that ended after this, such as 12h.")
 @click.option("--cause", "causes", multiple=True, callback=_cause_ids, help="An id, or a pattern like 'image.*'.")
 @click.option("--deployment", "deployments", multiple=True, help="Only this deployment, as NAME or FLOW/NAME.")
-@click.option("--cluster", help="Only this cluster's pools. By default, every ECS pool of the workspace.")
-@click.option("--pool", "pool_names", multiple=True, help="Only this pool.")
+@click.option("--installation", help="This installation's pools. Needed only if the region has several.")
+@click.option("--cluster", help="This cluster's pools, if they all have one owner.")
+@click.option("--pool", "pool_names", multiple=True, help="This pool, which may be any ECS pool of the workspace.")
 @click.option("--include-started", is_flag=True, help=_INCLUDE_STARTED)
 @click.option("--memory", type=click.IntRange(min=1), help="MiB for these runs, within what their pool allows.")
 @click.option("--cpu", type=click.IntRange(min=1), help="CPU units for these runs; 1024 is one vCPU.")
@@ -56,6 +55,7 @@ def retry(
     since: datetime | None,
     causes: set[str],
     deployments: Sequence[str],
+    installation: str | None,
     cluster: str | None,
     pool_names: Sequence[str],
     include_started: bool,
@@ -68,11 +68,11 @@ def retry(
 ) -> None:
     """Run crashed or failed flow runs again.
 
-    Give each RUN's name, id or address, or choose runs with --since and either --cause or --deployment. It lists the
-    runs, and asks before it changes any. It skips those that have a live task, and by default those whose code had
-    started.
+    Give each RUN's name, id or address, or choose runs with --since and either --cause or --deployment. It searches
+    one installation's pools, lists the runs, and asks before it changes any. It skips those that have a live task, and
+    by default those whose code had started.
     """
-    if names and (since or causes or deployments or cluster or pool_names):
+    if names and (since or causes or deployments or installation or cluster or pool_names):
         raise click.UsageError("Give either runs, or the options that choose runs, such as --since.")
     if not (names or (since and (causes or deployments))):
         raise click.UsageError("Give a RUN, or --since with --cause or --deployment. --cause '*' is every cause.")
@@ -81,6 +81,7 @@ def retry(
 
     with Access(profile=profile, region=region) as access, prefect_errors():
         client = access.prefect
+        from cdktf_prefect_ecs.cli.retry_pools import pools_to_search
         from cdktf_prefect_ecs.diagnosis.reruns import Reruns
         from cdktf_prefect_ecs.diagnosis.run_names import find_run
         from cdktf_prefect_ecs.diagnosis.runs import deployments_named
@@ -89,25 +90,14 @@ def retry(
         reruns = Reruns(access, include_started=include_started, size=size)
         if since:
             ids = {id for name in deployments for id in deployments_named(client, name)}
-            chosen, others = reruns.find(_pools(access, cluster, pool_names), since, causes or CAUSES, ids)
+            pools = pools_to_search(access, installation=installation, cluster=cluster, names=pool_names)
+            chosen, others = reruns.find(pools, since, causes or CAUSES, ids)
         else:
             chosen, others = reruns.of_runs([find_run(client, name) for name in names]), Counter()
         if as_json:
             _as_json(reruns, chosen, others, yes=yes)
         else:
             _for_people(reruns, chosen, others, yes=yes)
-
-
-def _pools(access: "Access", cluster: str | None, names: Sequence[str]) -> "list[WorkPool]":
-    from cdktf_prefect_ecs.diagnosis.cluster import Cluster
-    from cdktf_prefect_ecs.diagnosis.runs import ecs_pools
-
-    arn = Cluster(access.aws(cluster), cluster).require() if cluster else None
-    pools = {pool.name: pool for pool in ecs_pools(access.prefect, arn)}
-    if not pools or set(names) - set(pools):
-        known = f"Its ECS pools{f' for {cluster}' if cluster else ''} are: {', '.join(pools) or 'none'}."
-        raise OperationError(f"Prefect at {access.prefect.api_url} has no such pool. {known}")
-    return [pools[name] for name in dict.fromkeys(names or pools)]
 
 
 def _as_json(reruns: "Reruns", chosen: "Sequence[Candidate]", others: Counter[str], *, yes: bool) -> None:
