@@ -81,5 +81,17 @@ def test_profile_is_active_while_it_runs_and_the_tunnel_outlives_its_task(instal
             wait_for("a new task", lambda: set(tunnels(installation)) - {task})
             wait_for("the new session", lambda: answers(url))
         finally:
-            connected.send_signal(signal.SIGTERM)
+            connected.send_signal(signal.SIGHUP)
     assert (tomllib.loads(shell.profiles.read_text())["active"], answers(url)) == ("cloud", False)
+    assert installation.sandbox.auth_string not in shell.profiles.read_text()
+
+
+def test_status_shows_the_server_s_alarms(installation, shell):
+    cloudwatch, name = installation.sandbox.aws("cloudwatch"), f"{CLUSTER}-database-connections"
+    cloudwatch.set_alarm_state(AlarmName=name, StateValue="ALARM", StateReason="A test")
+    try:
+        report = json.loads(cli(shell, "status", installation.name, "--json").stdout)
+    finally:
+        cloudwatch.set_alarm_state(AlarmName=name, StateValue="OK", StateReason="A test")
+    assert name in [alarm["name"] for alarm in report["alarms"]]
+    assert {each["owner"] for each in report["receivers"]} == {installation.name, SERVER}

@@ -30,6 +30,7 @@ def to_connect(account: Account, name_prefixes: Sequence[str], role_path: str | 
         ),
         # The search for servers looks at each one's cluster, whatever its name.
         statement(["ecs:DescribeClusters"], [arn("ecs", f"cluster/{server_cluster('*')}")]),
+        statement(["ecs:DescribeServices"], [arn("ecs", f"service/{server_cluster(each)}/*") for each in servers]),
         statement(["ecs:ListTasks"], ["*"], condition=in_cluster),
         statement(["ecs:DescribeTasks"], tasks),
         statement(

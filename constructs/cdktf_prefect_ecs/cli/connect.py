@@ -33,8 +33,9 @@ def connect(
     """Reach the UI and the API of a PrefectServer.
 
     SERVER is the server's name, such as production-prefect. It is needed if there are several, and before a COMMAND.
-    Without a COMMAND, this makes a Prefect profile of that name active until you press Ctrl-C. With one, it runs the
-    command with the address and the login in its environment, writes no file, and exits as the command does.
+    Without a COMMAND, this makes a Prefect profile of that name active until you press Ctrl-C, and then removes the
+    login from it. With one, it runs the command with the address and the login in its environment, writes no file, and
+    exits as the command does.
     """
     import boto3
 
@@ -50,15 +51,23 @@ def connect(
         require_own_profile(server)
     if not (login := read_secret(aws, server.login_arn)):
         raise OperationError(f"The secret {server.login_arn} is deleted. Run `aws secretsmanager restore-secret`.")
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
+    for number in (signal.SIGHUP, signal.SIGTERM):
+        # nohup has SIGHUP ignored.
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, lambda received, _: sys.exit(128 + received))
     with ExitStack() as opened:
-        # Only a certificate shows that a private address, in whichever network we are, is the server's.
-        url = server.api_url
-        if not (url.startswith("https:") and answers(url)):
-            url = opened.enter_context(Tunnel(aws, server, port=local_port(port), profile=profile, say=_say)).api_url
+        # Only a certificate shows that a private address, in whichever network we are, is the server's. This
+        # machine's Prefect and browser do not trust the server's own CA, so then the tunnel's task does the check.
+        url, server_gone = server.api_url, threading.Event()
+        if server.certificate or not (url.startswith("https:") and answers(url)):
+            tunnel = opened.enter_context(Tunnel(aws, server, port=local_port(port), profile=profile, say=_say))
+            url, server_gone = tunnel.api_url, tunnel.server_gone
         if command:
+            # It outlives the server, since it may be the destroy.
             sys.exit(_run(command, url, login))
-        _stay(server, url, login)
+        _stay(server, url, login, until=server_gone)
+    if server_gone.is_set():
+        sys.exit(1)
 
 
 def _find(aws: "Clients", name: str | None) -> "ServerFacts":
@@ -83,17 +92,17 @@ def _run(command: tuple[str, ...], url: str, login: str) -> int:
     return code if code >= 0 else 128 - code
 
 
-def _stay(server: "ServerFacts", url: str, login: str) -> None:
+def _stay(server: "ServerFacts", url: str, login: str, *, until: threading.Event) -> None:
     from cdktf_prefect_ecs.cli.prefect_profile import active_profile
 
-    with active_profile(server.name, api_url=url, login=login), suppress(KeyboardInterrupt):
+    with active_profile(server, api_url=url, login=login), suppress(KeyboardInterrupt):
         if overriding := [name for name in _OUTRANK_A_PROFILE if os.environ.get(name)]:
             _say(f"Warning: unset {' and '.join(overriding)} in your other shells, or Prefect ignores the profile.")
         click.echo(
             f"The UI is at {url.removesuffix('/api')}. To see its login, run: prefect config view --show-secrets"
         )
         click.echo(f"The Prefect profile {server.name} is active until you press Ctrl-C here.")
-        threading.Event().wait()
+        until.wait()
 
 
 def _say(text: str) -> None:

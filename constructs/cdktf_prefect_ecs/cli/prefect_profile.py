@@ -1,18 +1,15 @@
 """The Prefect profile that `connect` sets up."""
 
+import json
+import subprocess
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from urllib.parse import urlsplit
 
-from prefect.settings import (
-    PREFECT_API_AUTH_STRING,
-    PREFECT_API_URL,
-    get_current_settings,
-    load_profiles,
-    save_profiles,
-)
-from prefect.settings.profiles import Profile
+from prefect.settings import PREFECT_API_URL, load_profiles
 
+from cdktf_prefect_ecs.cli import profile_keeper
 from cdktf_prefect_ecs.contract.server import ServerFacts
 from cdktf_prefect_ecs.errors import OperationError
 
@@ -28,23 +25,17 @@ def require_own_profile(server: ServerFacts) -> None:
 
 
 @contextmanager
-def active_profile(name: str, *, api_url: str, login: str) -> Iterator[None]:
-    """The profile's other settings stay. Afterwards, the profile that was active is active again."""
-    profiles = load_profiles(include_defaults=False)
-    earlier = profiles.active_name
-    if name not in profiles:
-        profiles.add_profile(Profile(name=name, settings={}))
-    profiles.update_profile(name, {PREFECT_API_URL: api_url, PREFECT_API_AUTH_STRING: login})
-    profiles.set_active(name)
-    # It is about to hold a password, and Prefect writes it for all to read.
-    if path := get_current_settings().profiles_path:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.touch()
-        path.chmod(0o600)
-    save_profiles(profiles)
-    try:
+def active_profile(server: ServerFacts, *, api_url: str, login: str) -> Iterator[None]:
+    """The profile's other settings stay. However this process ends, the keeper undoes the rest."""
+    request = {"name": server.name, "server": server.login_arn, "url": api_url, "login": login}
+    # In a session of its own, it gets none of the terminal's signals. -P keeps the project's files off its path.
+    command = [sys.executable, "-P", "-m", profile_keeper.__name__]
+    pipe = subprocess.PIPE
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, start_new_session=True) as keeper:
+        print(json.dumps(request), file=keeper.stdin, flush=True)
+        if (answer := next(keeper.stdout or iter(()), "").strip()) != profile_keeper.READY:
+            raise OperationError(
+                f"The Prefect profile {server.name!r} was not set up. {answer or 'The error is above.'} "
+                "To connect without a profile, name a command to run."
+            )
         yield
-    finally:
-        if (profiles := load_profiles(include_defaults=False)).active_name == name:
-            profiles.set_active(earlier, check=False)
-            save_profiles(profiles)

@@ -43,13 +43,22 @@ def local_port(wanted: int | None) -> int:
     raise OperationError(f"Cannot listen on port {wanted}. Pass another --port, or none.")
 
 
+class _ServerGoneError(OperationError):
+    pass
+
+
 class Tunnel:
-    """It opens a new session whenever one ends. Its task is shared, and stops by itself once nobody uses it."""
+    """It opens a new session whenever one ends, for as long as the server exists.
+
+    Its task is shared, and stops by itself once nobody uses it.
+    """
 
     def __init__(
         self, aws: Clients, server: ServerFacts, *, port: int, profile: str | None, say: Callable[[str], None]
     ) -> None:
         self.api_url = f"http://127.0.0.1:{port}/api"
+        self.server_gone = threading.Event()
+        """Set when the tunnel has closed for good, and has said why."""
         self._aws, self._server, self._port, self._profile, self._say = aws, server, port, profile, say
         self._cluster, self._family = server_cluster(server.name), server.name + TUNNEL_SUFFIX
         self._closing, self._starting = threading.Event(), threading.Lock()
@@ -61,6 +70,8 @@ class Tunnel:
                 f"{PLUGIN} is not on the PATH. Install AWS's Session Manager plugin, then run the same command again."
             )
         try:
+            with suppress(ClientError):
+                self._require_server()
             self._open()
         except BaseException:
             self.__exit__()
@@ -73,20 +84,45 @@ class Tunnel:
         self._end_session()
 
     def _keep_open(self) -> None:
+        try:
+            self._watch()
+        except _ServerGoneError as error:
+            self.__exit__()
+            self._say(str(error))
+            self.server_gone.set()
+
+    def _watch(self) -> None:
         used_at = time.monotonic()
         while not self._closing.wait(1):
             if self._plugin and self._plugin.poll() is None:
                 if time.monotonic() > used_at + _KEEP_ALIVE_SECONDS:
+                    with suppress(BotoCoreError, ClientError):
+                        self._require_server()
                     answers(self.api_url)
                     used_at = time.monotonic()
             # Ctrl-C reaches the plugin first.
             elif not self._closing.wait(1):
-                self._say("The session has ended. Opening another.")
                 try:
+                    # ECS refuses to delete a cluster that has a task, so a new one would hold up a destroy.
+                    self._require_server()
+                    self._say("The session has ended. Opening another.")
                     self._open()
+                except _ServerGoneError:
+                    raise
                 except (OperationError, BotoCoreError, ClientError) as error:
                     self._say(str(error))
                     self._closing.wait(15)
+
+    def _require_server(self) -> None:
+        ecs = self._aws.ecs
+        with suppress(ecs.exceptions.ClusterNotFoundException):
+            found = ecs.describe_services(cluster=self._cluster, services=[f"{self._cluster}-api"])["services"]
+            if any(service["status"] == "ACTIVE" for service in found):
+                return
+        raise _ServerGoneError(
+            f"The server {self._server.name} has no active API service, as during a destroy, so the tunnel is closed. "
+            "Connect again once the server is deployed."
+        )
 
     def _open(self) -> None:
         request: dict[str, Any] = {
