@@ -14,6 +14,7 @@ class Metric(StrEnum):
     OLDEST_DUE_SECONDS = "OldestDueSeconds"
     OUTAGE_SECONDS = "OutageSeconds"
     RETRIES_EXHAUSTED = "RetriesExhausted"
+    RUNS_LOST = "RunsLost"
     SERVICE_FAILURES = "ServiceFailures"
     SILENT_RUNS = "SilentRuns"
     START_FAILURES = "StartFailures"

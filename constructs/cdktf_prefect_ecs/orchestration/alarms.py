@@ -133,6 +133,14 @@ def _alarms(controller: Controller, observer: EventQueue, own: EventQueue) -> di
             urgent=True,
             ends_with_its_cause=False,
         ),
+        "run-lost": _Alarm(
+            Metric.RUNS_LOST,
+            "A flow run has ended as TaskStopped or FailedToStart, and will not run again by itself. Its message has "
+            "the cause. Fix that, and retry the run.",
+            urgent=True,
+            statistic="Sum",
+            ends_with_its_cause=False,
+        ),
         "worker-down": _Alarm(
             Metric.WORKER_DOWN,
             "A pool has no worker online, so its runs wait. Look at the worker service's events and log.",

@@ -1,6 +1,7 @@
 """Carries out the decision about a flow run."""
 
 import json
+import re
 import time
 import uuid
 from contextlib import suppress
@@ -15,7 +16,8 @@ from cdktf_prefect_ecs.clients.secrets import read_secret
 from cdktf_prefect_ecs.clients.tasks import Task
 from cdktf_prefect_ecs.contract.admission import CAPACITY_LABEL
 from cdktf_prefect_ecs.contract.metrics import Metric
-from cdktf_prefect_ecs.contract.states import EXHAUSTED, HELD, RETRY, WAITS
+from cdktf_prefect_ecs.contract.notifications import SERVICES
+from cdktf_prefect_ecs.contract.states import ENDINGS, EXHAUSTED, HELD, RETRY, WAITS
 from cdktf_prefect_ecs.controller.metrics import report
 from cdktf_prefect_ecs.controller.recovery import memory, slack
 from cdktf_prefect_ecs.controller.recovery.claims import Claims
@@ -89,6 +91,10 @@ class Recovery:
                 self._restore(seen, state)
             case OfferToWorkers():
                 self._update_policy(seen, retry_type=None)
+            case None if (name := seen.history.state.name) in ENDINGS:
+                # We wrote this ending, and then died or lost Prefect's reply.
+                if self._pool.store.is_unchecked(self._pool.name, str(seen.run.id)):
+                    self._raise_alarm(seen, name)
 
     def _keep_tasks_out(self, seen: Observation, claims: Claims) -> None:
         """A task that we cannot see yet must not begin a flow that we are giving up."""
@@ -136,15 +142,23 @@ class Recovery:
         has_crashed = seen.history.state.is_final() or any(state.is_crashed() for state in seen.history.attempt)
         self._set(seen, crash | {"name": end.name}, force=True, after=None if has_crashed else self._set(seen, crash))
         self._count(seen, end.finding)
-        if end.name == EXHAUSTED:
-            report(self._pool.installation, {Metric.RETRIES_EXHAUSTED: 1}, Pool=self._pool.name)
+        self._raise_alarm(seen, end.name)
         if secret := self._pool.watch.slack_secret_arn:
             if (webhook := read_secret(self._pool.aws, secret)) is None:
                 raise OperationError(
                     f"Slack was not told, because the secret {secret} is missing or deleted. Restore it."
                 )
+            # Terraform checks only a secret that it stores.
+            if not re.fullmatch(SERVICES["webhook"].pattern, webhook.strip()):
+                raise OperationError(f"Slack was not told, because the secret {secret} must hold an https:// URL.")
             run = f"Flow run {seen.run.name} ({seen.run.id}) in {self._pool.installation}/{self._pool.name}"
             slack.post(webhook.strip(), f"{run} is {end.name}. {crash['message']}")
+
+    def _raise_alarm(self, seen: Observation, ending: str | None) -> None:
+        metric = Metric.RETRIES_EXHAUSTED if ending == EXHAUSTED else Metric.RUNS_LOST
+        report(self._pool.installation, {metric: 1}, Pool=self._pool.name)
+        # At once, so that a later fault, such as Slack's, does not have the run counted again.
+        self._pool.store.forget_unchecked(self._pool.name, str(seen.run.id))
 
     def _restore(self, seen: Observation, state: State[Any]) -> None:
         # Prefect's client would drop a persisted result from the copy.
