@@ -166,3 +166,23 @@ def test_watch_shows_each_change_until_it_is_interrupted(on_call, monkeypatch):
     watched = on_call.run("status", on_call.name, "--watch", "--json")
     assert watched.exit_code == 0
     assert ['"waiting": 1' in line for line in watched.stdout.splitlines()] == [False, True]
+
+
+def test_urgent_topic_is_a_fault_until_it_has_a_subscriber(on_call, sandbox):
+    on_call.deploy()
+    on_call.poll()
+    sns = sandbox.aws("sns")
+    topic = sns.create_topic(Name=f"{on_call.name}-urgent")["TopicArn"]
+    sandbox.aws("cloudwatch").put_metric_alarm(
+        AlarmName=f"{on_call.name}-controller-silent",
+        AlarmActions=[topic],
+        **{"Namespace": "Test", "MetricName": "M", "Statistic": "Sum"},
+        **{"Period": 300, "EvaluationPeriods": 1, "Threshold": 1},
+        ComparisonOperator="GreaterThanThreshold",
+    )
+    (problem,) = on_call.json("status", on_call.name)["problems"]
+    assert (problem["level"], f"{topic} has no confirmed subscriber" in problem["text"]) == ("fault", True)
+    assert "[alerts.no-receiver]" in on_call.run("doctor", on_call.name).output
+    sns.subscribe(TopicArn=topic, Protocol="email", Endpoint="on-call@example.com")
+    assert on_call.json("status", on_call.name)["problems"] == []
+    assert "have a receiver" in " ".join(on_call.run("doctor", on_call.name).output.split())

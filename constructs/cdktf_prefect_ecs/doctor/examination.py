@@ -3,7 +3,18 @@
 from collections.abc import Callable, Iterator
 
 from cdktf_prefect_ecs.diagnosis.access import FAILED_READS, code_of, prefect_errors, why_unread
-from cdktf_prefect_ecs.doctor import account, compute, defences, drift, flows, images, server, stranded, versions
+from cdktf_prefect_ecs.doctor import (
+    account,
+    alerts,
+    compute,
+    defences,
+    drift,
+    flows,
+    images,
+    server,
+    stranded,
+    versions,
+)
 from cdktf_prefect_ecs.doctor.adoption import adoptions
 from cdktf_prefect_ecs.doctor.canary import canaries
 from cdktf_prefect_ecs.doctor.installation import Installation
@@ -22,6 +33,7 @@ _ALWAYS: dict[str, Check] = {
 _BEFORE_ITS_SERVER: dict[str, Check] = {"Cache logins": images.cache_logins}
 _BEFORE: dict[str, Check] = {"Prefect": drift.pool_names, "Prefect server": versions.server, **_BEFORE_ITS_SERVER}
 _AFTER: dict[str, Check] = {
+    "Alerts": alerts.receivers,
     "Own server": server.health,
     "Addresses": account.addresses,
     "Routes": routes,

@@ -34,6 +34,11 @@ class Rule(Enum):
         "warning",
         "The installation lacks the controller's events, the standby automations or the alarms.",
     )
+    ALERTS_NO_RECEIVER = (
+        "alerts.no-receiver",
+        "fault",
+        "The urgent alarms go neither to a confirmed subscriber of their topic nor to a notification.",
+    )
     SERVER_DOWN = "server.down", "fault", "No API replica of the installation's `PrefectServer` is healthy."
     SERVER_FEWER_REPLICAS = "server.fewer-replicas", "warning", "Fewer API replicas are healthy than are declared."
     SERVER_TARGET_UNHEALTHY = (

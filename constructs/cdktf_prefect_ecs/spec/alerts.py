@@ -11,11 +11,15 @@ from cdktf_prefect_ecs.spec.secret import Secret
 from cdktf_prefect_ecs.spec.text import require_form
 
 
+def is_email_address(text: str) -> bool:
+    return bool(re.fullmatch(r"[\w.+'-]+@[\w-]+(\.[\w-]+)+", text))
+
+
 @checked
 @dataclass(frozen=True, kw_only=True)
 class Alerts:
-    """Who is told when something goes wrong. The two SNS topics exist even with no subscribers, so you can add your
-    own.
+    """Who is told when something goes wrong. You can also subscribe to the two SNS topics yourself. `doctor`
+    reports a fault for as long as the urgent alarms reach nobody.
     """
 
     urgent_emails: Sequence[str] = ()
@@ -32,7 +36,7 @@ class Alerts:
     def __post_init__(self) -> None:
         for label in ("urgent_emails", "notice_emails"):
             addresses = getattr(self, label)
-            if not all(re.fullmatch(r"[\w.+'-]+@[\w-]+(\.[\w-]+)+", str(address)) for address in addresses):
+            if not all(is_email_address(str(address)) for address in addresses):
                 raise ConfigurationError(f"Alerts {label} is {addresses!r}. Pass a list like ['data@example.com'].")
             require_unique(f"Alerts {label}: address", addresses)
         for label in ("urgent_topic_arn", "notice_topic_arn"):

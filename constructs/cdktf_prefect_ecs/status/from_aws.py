@@ -1,19 +1,23 @@
 """What the controller's table, ECS and CloudWatch say of an installation."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 
 from cdktf_prefect_ecs.admission.space import own_space
 from cdktf_prefect_ecs.clients.aws import Clients
 from cdktf_prefect_ecs.clients.hosts import read_hosts
+from cdktf_prefect_ecs.clients.servers import server_at
 from cdktf_prefect_ecs.clients.store import Store
 from cdktf_prefect_ecs.clients.tasks import live_tasks
 from cdktf_prefect_ecs.contract.live_template import live_room
 from cdktf_prefect_ecs.contract.reading import DeployedPool
 from cdktf_prefect_ecs.contract.records import Outage
+from cdktf_prefect_ecs.contract.server import server_cluster
 from cdktf_prefect_ecs.diagnosis.starting import failed_launch
 from cdktf_prefect_ecs.status.snapshot import Alarm, FallbackStatus, Hosts, PoolStatus, Reserved, Snapshot
+
+_PARTS = "observer|controller|alarm-relay"
 
 
 def of_table(installation: str, region: str, store: Store, pools: Sequence[DeployedPool]) -> Snapshot:
@@ -72,15 +76,37 @@ def add_room(aws: Clients, status: PoolStatus, pool: DeployedPool) -> None:
         )
 
 
+def own_server(aws: Clients, pool: DeployedPool) -> str | None:
+    """The name of the pool's Prefect, if that is a `PrefectServer`."""
+    server = server_at(aws.ecs, pool.connection.url) if pool.connection.private else None
+    return server.name if server else None
+
+
 def firing_alarms(aws: Clients, installation: str) -> list[Alarm]:
+    # Another installation's name may start with this one's.
+    return [
+        alarm
+        for alarm, rest, owner in _firing(aws, installation)
+        if (owner == installation if owner else re.match(rf"({_PARTS})-", rest))
+    ]
+
+
+def firing_server_alarms(aws: Clients, server: str) -> list[Alarm]:
+    # The name of another server, or of an installation, may start with that of this one's cluster.
+    cluster = server_cluster(server)
+    return [
+        alarm
+        for alarm, rest, owner in _firing(aws, cluster)
+        if (owner in (server, cluster) if owner else not re.search(rf"(^|-)(server|{_PARTS})-", rest))
+    ]
+
+
+def _firing(aws: Clients, name: str) -> Iterator[tuple[Alarm, str, str | None]]:
+    """Each alarm whose name starts with that one, the rest of its name, and the installation that its metric names."""
     listing = aws.cloudwatch.get_paginator("describe_alarms")
-    found = []
-    for page in listing.paginate(AlarmNamePrefix=f"{installation}-", StateValue="ALARM"):
-        for alarm in page.get("MetricAlarms", []):
-            # Another installation's name may start with this one's.
-            dimensions = {each["Name"]: each["Value"] for each in alarm.get("Dimensions", [])}
-            is_on_its_part = re.match(rf"{installation}-(observer|controller|alarm-relay)-", alarm["AlarmName"])
-            if dimensions["Deployment"] == installation if "Deployment" in dimensions else is_on_its_part:
-                since = alarm.get("StateTransitionedTimestamp") or alarm["StateUpdatedTimestamp"]
-                found.append(Alarm(name=alarm["AlarmName"], since=since, description=alarm.get("AlarmDescription", "")))
-    return found
+    for page in listing.paginate(AlarmNamePrefix=f"{name}-", StateValue="ALARM"):
+        for each in page.get("MetricAlarms", []):
+            dimensions = {dimension["Name"]: dimension["Value"] for dimension in each.get("Dimensions", [])}
+            since = each.get("StateTransitionedTimestamp") or each["StateUpdatedTimestamp"]
+            alarm = Alarm(name=each["AlarmName"], since=since, description=each.get("AlarmDescription", ""))
+            yield alarm, alarm.name.removeprefix(f"{name}-"), dimensions.get("Deployment")

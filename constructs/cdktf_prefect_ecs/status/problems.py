@@ -22,6 +22,7 @@ def problems_in(snapshot: Snapshot) -> list[Problem]:
     found = [
         *_of_controller(snapshot),
         *(problem for pool in snapshot.pools for problem in _of_pool(snapshot, pool)),
+        *(Problem("fault", f"{each.fault} {each.fix}") for each in snapshot.receivers if not each.is_heard),
         *(Problem("unread", gap) for gap in snapshot.gaps),
     ]
     for alarm in snapshot.alarms:

@@ -3,6 +3,7 @@
 from cdktf_prefect_ecs.clients.store import Store
 from cdktf_prefect_ecs.diagnosis.access import Access, reading
 from cdktf_prefect_ecs.diagnosis.installations import deployed_pools
+from cdktf_prefect_ecs.diagnosis.receivers import urgent_receivers
 from cdktf_prefect_ecs.errors import OperationError
 from cdktf_prefect_ecs.status import from_aws
 from cdktf_prefect_ecs.status.snapshot import Snapshot
@@ -26,8 +27,14 @@ def read(access: Access, installation: str) -> Snapshot:
             status.hosts = from_aws.hosts_of(aws, pool)
         with reading(f"the tasks of {pool.name}", snapshot.gaps):
             from_aws.add_room(aws, status, pool)
+    server = None
+    with reading("which server it uses", snapshot.gaps):
+        server = from_aws.own_server(aws, pools[0])
     with reading("the alarms", snapshot.gaps):
         snapshot.alarms = from_aws.firing_alarms(aws, installation)
+        snapshot.alarms += from_aws.firing_server_alarms(aws, server) if server else []
+    with reading("who gets the urgent alarms", snapshot.gaps):
+        snapshot.receivers.extend(urgent_receivers(access, installation, server))
     with reading("Prefect", snapshot.gaps):
         client = access.prefect
         from cdktf_prefect_ecs.status import from_prefect

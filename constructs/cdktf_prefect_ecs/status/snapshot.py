@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from cdktf_prefect_ecs.diagnosis.receivers import Receivers
+
 
 @dataclass(kw_only=True)
 class Runs:
@@ -101,5 +103,7 @@ class Snapshot:
     is_controller_late: bool
     pools: list[PoolStatus] = field(default_factory=list)
     alarms: list[Alarm] = field(default_factory=list)
+    receivers: list[Receivers] = field(default_factory=list)
+    """Those of the urgent alarms."""
     gaps: list[str] = field(default_factory=list)
     """The sources that could not be read."""
