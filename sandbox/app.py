@@ -1,6 +1,7 @@
 """The production stack, with its delays shortened."""
 
 import os
+from dataclasses import replace
 
 from cdktf import App
 
@@ -8,6 +9,7 @@ from cdktf_prefect_ecs import Timings
 from stacks.production import ProductionStack
 from stacks.settings import Settings
 
+ALERT_EMAIL = "on-call@example.com"
 TIMINGS = Timings(
     worker_poll_seconds=2,
     worker_prefetch_seconds=1,
@@ -23,5 +25,5 @@ if __name__ == "__main__":
     app = App()
     own_server = Settings(region=os.environ["AWS_REGION"], prefect_api_url=None)
     settings = own_server if "OWN_SERVER" in os.environ else Settings.from_environment(os.environ)
-    ProductionStack(app, "production", settings, timings=TIMINGS)
+    ProductionStack(app, "production", replace(settings, alert_email=ALERT_EMAIL), timings=TIMINGS)
     app.synth()

@@ -6,6 +6,7 @@ from cdktf import S3Backend, TerraformStack
 from constructs import Construct
 
 from cdktf_prefect_ecs import (
+    Alerts,
     AwsProvider,
     Ec2,
     Fargate,
@@ -76,6 +77,7 @@ class ProductionStack(TerraformStack):
             registries=registries,
             network=network,
             pools=pools,
+            alerts=Alerts(urgent_emails=[settings.alert_email] if settings.alert_email else []),
             notifications=notifications,
             timings=timings,
         )

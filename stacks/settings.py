@@ -19,6 +19,8 @@ class Settings:
     prefect_auth_version: int = 1
     docker_hub_version: int = 1
     state_bucket: str | None = None
+    alert_email: str | None = None
+    """Who gets the urgent alarms."""
 
     @classmethod
     def from_environment(cls, environment: Mapping[str, str]) -> "Settings":
@@ -29,6 +31,7 @@ class Settings:
             prefect_auth_version=_version(given, "PREFECT_AUTH_VERSION"),
             docker_hub_version=_version(given, "DOCKER_HUB_VERSION"),
             state_bucket=given.get("STATE_BUCKET"),
+            alert_email=given.get("ALERT_EMAIL"),
         )
 
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from cdktf import App, TerraformStack
 
 from cdktf_prefect_ecs import (
+    Alerts,
     AwsProvider,
     Database,
     Ec2,
@@ -17,6 +18,7 @@ from cdktf_prefect_ecs import (
     Secret,
 )
 from cdktf_prefect_ecs.spec.images import PREFECT_IMAGE
+from sandbox.app import ALERT_EMAIL
 from sandbox.drills.plan import ALL_POOLS, EC2, NEXT_WORKER_IMAGE, SERVED, STACK, TIMINGS
 
 if __name__ == "__main__":
@@ -58,6 +60,7 @@ if __name__ == "__main__":
         registries=registries,
         network=network,
         pools=pools,
+        alerts=Alerts(urgent_emails=[ALERT_EMAIL]),
         timings=TIMINGS,
         worker_image=worker_image,
     )

@@ -1,6 +1,7 @@
 import json
 import os
 import re
+import runpy
 import shlex
 import subprocess
 import sys
@@ -28,7 +29,10 @@ WHEEL = {"archive_info": {}}
 
 
 @pytest.fixture(autouse=True)
-def in_an_empty_folder(tmp_path, monkeypatch):
+def in_an_empty_folder(tmp_path, tmp_path_factory, monkeypatch):
+    (config := tmp_path_factory.mktemp("git") / "config").write_text("[user]\nemail = me@example.com\n")
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(config))
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("PREFECT_API_URL", raising=False)
 
@@ -134,7 +138,7 @@ class TestPipfile:
     )
     def test_names_the_source(self, url, kind, entry, warning):
         origin = origin_of(installed({"url": url, **kind}))
-        assert tomllib.loads(project_files(origin)["Pipfile"])["packages"]["cdktf-prefect-ecs"] == entry
+        assert tomllib.loads(project_files(origin, alert_email="")["Pipfile"])["packages"]["cdktf-prefect-ecs"] == entry
         assert warning in origin.warning if warning else origin.warning is None
 
     @pytest.mark.parametrize("kind", [GIT, WHEEL], ids=["git", "wheel"])
@@ -150,7 +154,7 @@ class TestPipfile:
     )
     def test_holds_no_credentials(self, url, kind):
         origin = origin_of(installed({"url": url, **kind}))
-        files = project_files(origin)
+        files = project_files(origin, alert_email="")
         assert 'example.com:8443/a"' in files["Pipfile"]
         assert "holds no credentials" in origin.warning
         assert "hunter2" not in "".join([*files.values(), origin.warning])
@@ -210,6 +214,48 @@ class TestPrefect:
         assert (result.exit_code, tree(), "hunter2" in result.output) == (2, {}, False)
 
 
+class TestAlerts:
+    def emails(self, folder="."):
+        return runpy.run_path(f"{folder}/stacks/settings.py")["ALERT_EMAILS"]
+
+    def test_git_s_address_is_named_and_subscribed_in_each_environment(self):
+        said = " ".join(init(".").stdout.split())
+        assert "go to me@example.com, which is git's user.email" in said
+        assert "AWS sends a confirmation mail" in said
+        for text in TestPrefect().synthesized():
+            subscriptions = json.loads(text)["resource"]["aws_sns_topic_subscription"].values()
+            assert [(each["endpoint"], "urgent" in each["topic_arn"]) for each in subscriptions] == [
+                ("me@example.com", True)
+            ]
+
+    def test_the_option_outranks_git(self):
+        assert "git's" not in init(".", "--alert-email", " o'nöreply+ops@example.com ").stdout
+        assert self.emails() == ["o'nöreply+ops@example.com"]
+
+    def test_the_repository_that_it_is_written_into_outranks_the_user_s_setting(self):
+        subprocess.run("git init -q work && git -C work config user.email work@example.com", shell=True, check=True)
+        assert init("work/new/flows").exit_code == 0
+        assert self.emails("work/new/flows") == ["work@example.com"]
+
+    @pytest.mark.parametrize(
+        ("address", "why"),
+        [
+            ("", "has no address"),
+            ("me@laptop.(none)", "not an email address"),
+            ("1+me@users.noreply.github.com", "nobody reads"),
+            ("No-Reply@example.com", "nobody reads"),
+        ],
+    )
+    def test_an_address_that_reaches_nobody_is_refused(self, address, why):
+        subprocess.run(["git", "config", "--global", "user.email", address], check=True)
+        for result in (init("."), init(".", "--alert-email", address)):
+            assert (result.exit_code, tree()) == (2, {})
+            assert (why in result.stderr, "Pass --alert-email" in result.stderr) == (True, True)
+
+    def test_without_git_the_option_is_asked_for(self):
+        assert "Pass --alert-email" in init(".", PATH="/nowhere").stderr
+
+
 class TestCopiesOfOurOwnFiles:
     """When one of these fails, make the same change in the starter's copy."""
 
@@ -217,7 +263,7 @@ class TestCopiesOfOurOwnFiles:
         ours = (ROOT / ".github/workflows/plan.yml").read_text()
         for pattern, replacement in {
             r"docs/pull-requests\.md": "README.md",
-            r" +PREFECT_API_URL: .*\n": "",
+            r" +(PREFECT_API_URL|ALERT_EMAIL): .*\n": "",
             r"run: make setup.*": "uses: ./.github/actions/setup",
             r'make plan ARGS="(.*) (\$\S+)"': r'pipenv run prefect-ecs plan \1 "\2"',
         }.items():

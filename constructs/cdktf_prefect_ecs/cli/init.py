@@ -9,6 +9,7 @@ import click
 from cdktf_prefect_ecs.cli.terminal import Terminal, printable
 from cdktf_prefect_ecs.spec.prefect_api import PrefectApi
 from cdktf_prefect_ecs.spec.secret import Secret
+from cdktf_prefect_ecs.starter.alert_email import alert_email
 from cdktf_prefect_ecs.starter.contents import project_files
 from cdktf_prefect_ecs.starter.origin import LIBRARY, origin_of
 from cdktf_prefect_ecs.starter.writing import write_new_files
@@ -33,7 +34,10 @@ _RUN = "prefect deployment run hello/dev --watch"
     metavar="URL",
     help="A Prefect Cloud workspace or a server that you have. Defaults to PREFECT_API_URL.",
 )
-def init(folder: Path, prefect_url: str | None) -> None:
+@click.option(
+    "--alert-email", "email", metavar="ADDRESS", help="Who gets the urgent alarms. Defaults to git's user.email."
+)
+def init(folder: Path, prefect_url: str | None, email: str | None) -> None:
     """Write a project that is ready for `cdktf deploy`.
 
     It has the environments dev and production, a sample flow with its image, and GitHub workflows that plan and deploy.
@@ -44,7 +48,8 @@ def init(folder: Path, prefect_url: str | None) -> None:
     if prefect_url := (prefect_url or "").strip():
         # Refuses what is not the address of an API.
         prefect_url = PrefectApi(url=prefect_url, api_key=Secret.from_variable("prefect_auth")).url
-    texts = project_files(origin, prefect_url)
+    address = alert_email(email, folder)
+    texts = project_files(origin, prefect_url, alert_email=address)
     write_new_files(folder, texts)
 
     terminal = Terminal()
@@ -56,5 +61,10 @@ def init(folder: Path, prefect_url: str | None) -> None:
         terminal.line(heading)
         for command in commands:
             terminal.line(command, indent=2)
+    source = "" if email else ", which is git's user.email"
+    terminal.line(f"Urgent alarms go to {address}{source}. To change that, edit stacks/settings.py.")
+    terminal.line(
+        "On each environment's first deploy, AWS sends a confirmation mail. Follow its link, or no alarm arrives."
+    )
     if origin.warning:
         click.echo(f"Warning: {printable(origin.warning)}", err=True)

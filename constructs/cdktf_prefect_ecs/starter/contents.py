@@ -28,13 +28,15 @@ _COPIED = (
     "stacks/github.py",
     "stacks/settings.py",
 )
-_SETTINGS, _ADDRESS = "stacks/settings.py", "PREFECT_API_URL: str | None = "
+_SETTINGS, _ADDRESS, _EMAILS = "stacks/settings.py", "PREFECT_API_URL: str | None = ", "ALERT_EMAILS: list[str] = "
 
 
-def project_files(origin: Origin, prefect_url: str | None = None) -> dict[str, str]:
+def project_files(origin: Origin, prefect_url: str | None = None, *, alert_email: str) -> dict[str, str]:
     """Without the address of a Prefect, each environment has a server of its own."""
     folder = files("cdktf_prefect_ecs.starter") / "files"
     copied = {name: (folder / name).read_text(encoding="utf-8") for name in _COPIED}
+    emails = json.dumps([alert_email], ensure_ascii=False)
+    copied[_SETTINGS] = copied[_SETTINGS].replace(f"{_EMAILS}[]", _EMAILS + emails)
     if prefect_url:
         copied[_SETTINGS] = copied[_SETTINGS].replace(f"{_ADDRESS}None", _ADDRESS + json.dumps(prefect_url))
     return copied | {"Pipfile": _pipfile(origin), "cdktf.json": _cdktf_settings()}

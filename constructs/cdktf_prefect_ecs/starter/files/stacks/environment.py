@@ -4,6 +4,7 @@ from cdktf import S3Backend, TerraformStack
 from constructs import Construct
 
 from cdktf_prefect_ecs import (
+    Alerts,
     AwsProvider,
     Network,
     Pool,
@@ -14,7 +15,7 @@ from cdktf_prefect_ecs import (
     Secret,
     TaskSize,
 )
-from stacks.settings import IS_CLOUD, PREFECT_API_URL, Settings
+from stacks.settings import ALERT_EMAILS, IS_CLOUD, PREFECT_API_URL, Settings
 
 
 class EnvironmentStack(TerraformStack):
@@ -54,6 +55,7 @@ class EnvironmentStack(TerraformStack):
             prefect=prefect,
             registries=registries,
             network=network,
+            alerts=Alerts(urgent_emails=ALERT_EMAILS),
             # Environments may share one Prefect, so start each name in Prefect with the environment's.
             pools=[Pool(f"{id}-standard", concurrency_limit=concurrency_limit, keep_results_days=30)],
         )

@@ -10,6 +10,9 @@ from cdktf_prefect_ecs import ConfigurationError
 PREFECT_API_URL: str | None = None
 IS_CLOUD = ".prefect.cloud/" in (PREFECT_API_URL or "")
 
+# Who gets the urgent alarms. After a deploy, AWS sends each new address a mail whose link must be followed.
+ALERT_EMAILS: list[str] = []
+
 _REQUIRED = {"AWS_REGION": "the region to deploy to, such as eu-west-1"}
 
 
