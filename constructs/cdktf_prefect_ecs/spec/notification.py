@@ -24,7 +24,8 @@ class Notification:
     pagerduty: Secret | None = None
     """The integration key of a PagerDuty Events API v2 integration."""
     webhook: Secret | None = None
-    """A URL that gets a POST of JSON with the fields `subject` and `body`."""
+    """A URL that gets a POST of JSON with the fields `subject` and `body`. It needs https, unless its host is
+    loopback or private."""
     pagerduty_region: Literal["us", "eu"] = "us"
     """The service region of your PagerDuty account."""
     urgent_alarms: bool = False
