@@ -213,6 +213,11 @@ class TestPrefect:
         result = init(".", "--prefect-url", url)
         assert (result.exit_code, tree(), "hunter2" in result.output) == (2, {}, False)
 
+    def test_plain_http_is_refused_with_a_fix_that_works(self):
+        shell = {"PREFECT_API_URL": "http://prefect.example.com/api"}
+        assert "--prefect-url ''" in init(".", **shell).stderr
+        assert "a Prefect server of its own" in init(".", "--prefect-url", "", **shell).stdout
+
 
 class TestAlerts:
     def emails(self, folder="."):

@@ -7,7 +7,8 @@ from pathlib import Path
 import click
 
 from cdktf_prefect_ecs.cli.terminal import Terminal, printable
-from cdktf_prefect_ecs.spec.prefect_api import PrefectApi
+from cdktf_prefect_ecs.errors import ConfigurationError
+from cdktf_prefect_ecs.spec.prefect_api import PLAIN_HTTP, PrefectApi
 from cdktf_prefect_ecs.spec.secret import Secret
 from cdktf_prefect_ecs.starter.alert_email import alert_email
 from cdktf_prefect_ecs.starter.contents import project_files
@@ -46,8 +47,7 @@ def init(folder: Path, prefect_url: str | None, email: str | None) -> None:
     """
     origin = origin_of(distribution(LIBRARY))
     if prefect_url := (prefect_url or "").strip():
-        # Refuses what is not the address of an API.
-        prefect_url = PrefectApi(url=prefect_url, api_key=Secret.from_variable("prefect_auth")).url
+        prefect_url = _api_url(prefect_url)
     address = alert_email(email, folder)
     texts = project_files(origin, prefect_url, alert_email=address)
     write_new_files(folder, texts)
@@ -68,3 +68,17 @@ def init(folder: Path, prefect_url: str | None, email: str | None) -> None:
     )
     if origin.warning:
         click.echo(f"Warning: {printable(origin.warning)}", err=True)
+
+
+def _api_url(text: str) -> str:
+    """Refuses what is not the address of an API."""
+    try:
+        return PrefectApi(url=text, api_key=Secret.from_variable("prefect_auth")).url
+    except ConfigurationError as error:
+        if str(error) != PLAIN_HTTP:
+            raise
+    # The project has a new network, so PrefectApi's other way out is of no use here.
+    raise ConfigurationError(
+        "The address of your Prefect starts with http://, so its login would cross the internet in the clear. Pass "
+        "--prefect-url with an https:// address, or --prefect-url '' for a server in each environment."
+    )
