@@ -46,6 +46,9 @@ def test_the_only_installation_is_the_default_though_the_workspace_has_other_poo
 def test_a_pool_that_the_library_did_not_make_is_another_owner(on_call, client):
     on_call.deploy()
     assert on_call.run(*RETRY, "--cluster", on_call.name).exit_code == 0
-    template, name = {"job_configuration": {"cluster": on_call.name}, "variables": {}}, f"{on_call.name}-theirs"
+    template, name = (
+        {"job_configuration": {"cluster": on_call.name}, "variables": {"properties": {}}},
+        f"{on_call.name}-theirs",
+    )
     client.create_work_pool(WorkPoolCreate(name=name, type="ecs", base_job_template=template))
     assert f"--installation {on_call.name}, --pool {name}." in on_call.run(*RETRY, "--cluster", on_call.name).output
