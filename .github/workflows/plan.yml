@@ -22,6 +22,7 @@ jobs:
     env:
       AWS_REGION: ${{ vars.AWS_REGION }}
       PREFECT_API_URL: ${{ vars.PREFECT_API_URL }}
+      ALERT_EMAIL: ${{ vars.ALERT_EMAIL }}
       STATE_BUCKET: ${{ vars.STATE_BUCKET }}
       PREFECT_AUTH_VERSION: ${{ vars.PREFECT_AUTH_VERSION }}
       DOCKER_HUB_VERSION: ${{ vars.DOCKER_HUB_VERSION }}

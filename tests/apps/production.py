@@ -11,7 +11,7 @@ from dataclasses import replace
 from cdktf import App
 
 from cdktf_prefect_ecs import Automation, Notification, PrefectAutomation, PrefectLimit, Secret, TagLimit
-from sandbox.app import TIMINGS
+from sandbox.app import ALERT_EMAIL, TIMINGS
 from stacks.production import CIDR, POOLS, ProductionStack
 from stacks.settings import Settings
 
@@ -33,7 +33,7 @@ if __name__ == "__main__":
     edits = json.loads(os.environ.get("EDITS", "{}"))
     pools = [edited(pool, **edits.get(pool.name, {})) for pool in POOLS if pool.name not in edits.get("remove", [])]
     app = App()
-    settings = Settings.from_environment(os.environ)
+    settings = Settings.from_environment({**os.environ, "ALERT_EMAIL": ALERT_EMAIL})
     ops = Notification("ops", webhook=Secret.from_variable("webhook"), urgent_alarms=True)
     told = [ops] if "NOTIFY" in os.environ else []
     stack = ProductionStack(

@@ -65,7 +65,7 @@ def test_run_and_task_are_diagnosed_and_what_a_fixed_cause_crashed_is_rerun(inst
         trial.tasks("PENDING", 1)
         installation.sandbox.control("agent", host=installation.hosts()[0], connected=False)
         client.set_flow_run_state(alive, Crashed(message="Someone's automation ended it."))
-        asked = tool("retry", "--since", since, "--cause", "*", "--cluster", NAME, input="n\n")
+        asked = tool("retry", "--since", since, "--cause", "*", "--installation", NAME, input="n\n")
         lines = {line.split()[1]: line for line in asked.output.splitlines() if line.startswith("skip")}
         assert lines[str(hungry)].endswith("its code had started")
         assert lines[str(alive)].endswith("it still has a live task")
@@ -73,7 +73,7 @@ def test_run_and_task_are_diagnosed_and_what_a_fixed_cause_crashed_is_rerun(inst
         assert trial.count("CRASHED") == 5
         assert (
             "Scheduled 3 of 3."
-            in tool("retry", "--since", since, "--cause", "image.*", "--cluster", NAME, input="y\n").output
+            in tool("retry", "--since", since, "--cause", "image.*", "--installation", NAME, input="y\n").output
         )
         wait_for("the reruns", lambda: trial.count("COMPLETED") == 3)
         assert [trial.steps("began")[run] for run in missing] == [1, 1, 1]
@@ -90,7 +90,7 @@ def test_retry_stays_within_a_limit_that_cancels_and_needs_to_see_the_tasks(inst
                 crash = Crashed(name="RetriesExhausted", message="RESOURCE:CPU")
                 client.set_flow_run_state(run, crash, force=True)
         time.sleep(2 * TIMINGS.observer_delay_seconds)
-        command = ("retry", "--since", since, "--cause", "capacity.cpu", "--cluster", NAME, "--yes")
+        command = ("retry", "--since", since, "--cause", "capacity.cpu", "--installation", NAME, "--yes")
         installation.set_faults(denied=["ListTasks"])
         assert tool(*command).output.count("its tasks could not be read") == 2
         installation.set_faults()

@@ -92,6 +92,7 @@ def start(folder, source):
     for stand_in in (docker, plugin):
         stand_in.chmod(0o755)
     environment = {"PATH": f"{folder / 'bin'}{os.pathsep}{os.defpath}", "HOME": str(folder), "LANG": "C.UTF-8"}
+    installs.run("git config --global user.email me@example.com", folder, environment)
     installs.run("prefect-ecs init 'my flöws'", folder, environment)
     project = NewProject(folder / "my flöws", environment)
     for file in (project.folder / name for name in ("main.py", "publish.py", "stacks/github.py")):

@@ -50,6 +50,7 @@ def test_alarms_that_need_a_person_are_kept_apart(production):
     assert urgent == {
         "run-waiting",
         "retries-exhausted",
+        "run-lost",
         "worker-down",
         "pool-outage",
         "pool-deadlocked",

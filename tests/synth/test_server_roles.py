@@ -252,6 +252,7 @@ def test_push_role_connects_and_does_no_more(synthesized, granted, secrets):
             ("ecs:ListTasks", arn("ecs", f"container-instance/{NAME}-server/*"), inside),
             ("ecs:RunTask", TUNNEL, inside | {"ecs:enable-execute-command": "true"}),
             ("ecs:DescribeTasks", TASK),
+            ("ecs:DescribeServices", arn("ecs", f"service/{NAME}-server/{NAME}-server-api")),
             *(("iam:PassRole", each, TO_ECS) for each in tunnel_roles),
             ("ssm:StartSession", TASK, checked),
             # The real one has no account, which the evaluator cannot parse.

@@ -106,7 +106,7 @@ def test_one_that_fails_keeps_no_other_from_being_told_and_shows_no_secret(recei
 
 @pytest.mark.parametrize("port", [free_port(), "hunter2"], ids=["closed", "malformed"])
 def test_unreachable_webhook_is_named_without_its_url(secrets, port):
-    secrets["webhook"] = f"http://127.0.0.1:{port}/hunter2"
+    secrets["webhook"] = f"https://127.0.0.1:{port}/hunter2"
     with pytest.raises(OperationError, match=r"webhook was not told .* unreachable") as raised:
         handle(alarm_event(ALARM), None)
     assert "hunter2" not in str(raised.value)

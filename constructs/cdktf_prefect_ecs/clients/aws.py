@@ -91,5 +91,9 @@ class Clients:
         return self._session.client("secretsmanager", config=_CONFIG)
 
     @cached_property
+    def sns(self) -> Any:
+        return self._session.client("sns", config=_CONFIG)
+
+    @cached_property
     def ssm(self) -> "SSMClient":
         return self._session.client("ssm", config=_CONFIG)

@@ -140,6 +140,10 @@ class Store:
         prefix, keys = f"unchecked/{pool}/", (item["key"]["S"] for item in self._scan())
         return {key.removeprefix(prefix) for key in keys if key.startswith(prefix)}
 
+    def is_unchecked(self, pool: str, run_id: str) -> bool:
+        key = _key(f"unchecked/{pool}/{run_id}")
+        return "Item" in self._db.get_item(TableName=self._table, Key=key, ConsistentRead=True)
+
     def forget_unchecked(self, pool: str, run_id: str) -> None:
         self.forget(f"unchecked/{pool}/{run_id}")
 

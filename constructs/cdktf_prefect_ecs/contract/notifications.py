@@ -7,6 +7,16 @@ NAME_FIELD = "notification"
 """Stands in an automation's action for `block_document_id`, which only the controller knows."""
 SWEEP_EVENT = "prefect-ecs.controller.swept"
 DESTINATIONS_VARIABLE = "DESTINATIONS"
+_PRIVATE_HOST = "|".join(
+    (
+        r"(10|127)(\.[0-9]{1,3}){3}",
+        r"(192\.168|172\.(1[6-9]|2[0-9]|3[01])|100\.(6[4-9]|[7-9][0-9]|1[01][0-9]|12[0-7]))(\.[0-9]{1,3}){2}",
+        r"\[(::1|f[cd][0-9a-f]{2}:[0-9a-f:]+)\]",
+        # The names that public DNS does not have. One that starts with a digit may be an address, written as a number.
+        r"[A-Za-z][A-Za-z0-9-]*",
+        r"([A-Za-z0-9-]+\.)+(internal|local|localhost)",
+    )
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,7 +42,10 @@ SERVICES = {
     ),
     # Not `custom-webhook`, which Prefect Cloud's automations cannot use.
     "webhook": Service(
-        block_type="webhook", expected="a URL that starts with https:// or http://", pattern=r"^https?://[!-~]+$"
+        block_type="webhook",
+        expected="a URL that starts with https://, or with http:// if its host is loopback or private",
+        # The URL is a secret, and the messages tell of runs.
+        pattern=rf"^(https://[!-~]+|http://([A-Za-z0-9._~%+=:-]+@)?({_PRIVATE_HOST})(:[0-9]+)?([/?][!-~]*)?)$",
     ),
 }
 
