@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from cdktf_prefect_ecs.aws.cluster import Cluster as Cluster
     from cdktf_prefect_ecs.aws.ec2_capacity import Ec2Capacity as Ec2Capacity
-    from cdktf_prefect_ecs.aws.event_archive import EventArchive as EventArchive
     from cdktf_prefect_ecs.aws.event_queue import EventQueue as EventQueue
     from cdktf_prefect_ecs.aws.existing_cluster import ExistingCluster as ExistingCluster
     from cdktf_prefect_ecs.aws.existing_logs import ExistingLogGroup as ExistingLogGroup
@@ -33,6 +32,7 @@ if TYPE_CHECKING:
     from cdktf_prefect_ecs.orchestration.alarms import Alarms as Alarms
     from cdktf_prefect_ecs.orchestration.controller import Controller as Controller
     from cdktf_prefect_ecs.orchestration.dashboard import Dashboard as Dashboard
+    from cdktf_prefect_ecs.orchestration.event_archive import EventArchive as EventArchive
     from cdktf_prefect_ecs.orchestration.images import WarmImage as WarmImage
     from cdktf_prefect_ecs.orchestration.prefect_ecs import PrefectEcs as PrefectEcs
     from cdktf_prefect_ecs.orchestration.prefect_objects import PrefectAutomation as PrefectAutomation
@@ -92,7 +92,7 @@ _MODULES = {
     "Domain": "spec.server",
     "Ec2": "spec.capacity",
     "Ec2Capacity": "aws.ec2_capacity",
-    "EventArchive": "aws.event_archive",
+    "EventArchive": "orchestration.event_archive",
     "EventQueue": "aws.event_queue",
     "ExistingCluster": "aws.existing_cluster",
     "ExistingDatabase": "spec.server",

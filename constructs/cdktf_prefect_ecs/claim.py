@@ -31,6 +31,7 @@ HELD, HELD_AFTER_STOP, HELD_BY_STANDBY = HOLDS = ("AwaitingCapacity", "AwaitingR
 RETRY = "InfrastructureRetry"
 SLOT_LOST, SLOT_TAKEN = "Deployment concurrency slot lost during provisioning", "Deployment concurrency limit reached"
 SIGTERM_BEHAVIOR = "PREFECT_FLOW_RUN_EXECUTE_SIGTERM_BEHAVIOR"
+SITECUSTOMIZE_VARIABLE = "PREFECT_ECS_SITECUSTOMIZE"
 SHARED_ID_LENGTH = 32
 """The controller's transition id starts as the id of the state that it means to replace."""
 _WORKERS_PATIENCE_SECONDS = 240
@@ -205,7 +206,7 @@ def _tls_context(environment: Mapping[str, str]) -> ssl.SSLContext:
 
 
 def trust_the_server(environment: MutableMapping[str, str]) -> None:
-    """Prefect reads its roots from one file, so that gets the server's authority after those that it would have read."""
+    """Prefect reads its roots from one file, so that gets the server's authority after those it would have read."""
     if not (authority := environment.get("PREFECT_ECS_API_CERTIFICATE")):
         return
     files = [environment.get("PREFECT_API_SSL_CERT_FILE"), ssl.get_default_verify_paths().cafile]
@@ -214,9 +215,25 @@ def trust_the_server(environment: MutableMapping[str, str]) -> None:
 
         files.append(certifi.where())
     roots = [Path(file).read_bytes() for file in files if file]
-    with tempfile.NamedTemporaryFile(suffix=".pem", delete=False) as bundle:
-        bundle.write(b"\n".join([*roots, base64.b64decode(authority)]))
-    environment["PREFECT_API_SSL_CERT_FILE"] = bundle.name
+    bundle = _write("roots.pem", b"\n".join([*roots, base64.b64decode(authority)]))
+    environment["PREFECT_API_SSL_CERT_FILE"] = str(bundle)
+
+
+def _install_sitecustomize(environment: MutableMapping[str, str]) -> None:
+    """A pool with a result bucket has one."""
+    if source := environment.get(SITECUSTOMIZE_VARIABLE):
+        folder = _write("sitecustomize.py", source.encode()).parent
+        # An empty entry would stand for the working directory.
+        environment["PYTHONPATH"] = os.pathsep.join(filter(None, [str(folder), environment.get("PYTHONPATH")]))
+
+
+def _write(name: str, content: bytes) -> Path:
+    file = Path(tempfile.mkdtemp(prefix="prefect-ecs-"), name)
+    file.write_bytes(content)
+    # The command may go on as another user.
+    file.chmod(0o644)
+    file.parent.chmod(0o755)
+    return file
 
 
 def _send(opener: urllib.request.OpenerDirector, request: urllib.request.Request) -> tuple[int, str]:
@@ -248,7 +265,12 @@ def _say(text: str) -> None:
 def main() -> None:
     # A container's first process ignores a signal that has no handler. Any code but 0 has the observer crash the run.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-    trust_the_server(os.environ)
+    try:
+        trust_the_server(os.environ)
+        _install_sitecustomize(os.environ)
+    except OSError as error:
+        fix = "A task needs a writable /tmp or TMPDIR, and the file that PREFECT_API_SSL_CERT_FILE names, if any."
+        sys.exit(f"ClaimError: {error}. {fix}")
     # ECS can restart a container within its task, so the task's ARN does not name this process.
     api, nonce, pause = Api(os.environ), uuid.uuid4().hex, 1.0
     while True:

@@ -6,9 +6,12 @@ import zipfile
 from dataclasses import replace
 
 import pytest
+from prefect.client.schemas.filters import LogFilter
 from prefect.exceptions import PrefectHTTPStatusError
 
 from cdktf_prefect_ecs.cli.waivers import baseline
+from cdktf_prefect_ecs.clients.tasks import Task
+from cdktf_prefect_ecs.controller.provision import blocks
 from sandbox import runs
 from sandbox.aws.backend import arn
 from sandbox.aws.containers import STAND_IN_TAG
@@ -223,6 +226,40 @@ def test_missing_image_ends_its_run_at_once_with_cause_and_fix(project, client, 
     assert [state.name for state in states].count("Pending") == 1
     (told,) = wait_for("the notification", lambda: receivers.holding(str(run)))
     assert told.json["body"].startswith("[image.not-found]")
+
+
+def test_secret_block_of_a_deployment_reaches_its_task_and_nothing_that_is_kept(project, sandbox, client, receivers):
+    planted = "planted-in-a-block"
+    blocks.create(client, "secret", "planted", {"value": planted}, module="prefect.blocks.system")
+    secret = "{{ prefect.blocks.secret.planted }}"
+    variables = {"image": f"{REPOSITORY}:never-pushed", "env": {"COLOUR": secret}, "command": f"paint {secret}"}
+    (run,) = runs.submit(client, runs.create_deployment(client, "planted", "standard", **variables))
+    wait_for("the controller's verdict", lambda: client.read_flow_run(run).state_name == "FailedToStart")
+    (override,) = request_for(sandbox, run)["overrides"]["containerOverrides"]
+    assert {"name": "COLOUR", "value": planted} in override["environment"]
+    assert override["command"][-1] == planted
+
+    def lines(group):
+        pages = sandbox.aws("logs").get_paginator("filter_log_events").paginate(logGroupName=group)
+        return [each["message"] for page in pages for each in page["events"]]
+
+    (stop,) = wait_for(
+        "the archive", lambda: {each for each in lines(f"/aws/events/{NAME}-archive") if str(run) in each}
+    )
+    task = Task(json.loads(stop)["detail"])
+    assert (task.run_id, task.takes_claim) == (str(run), True)
+    groups = [each["logGroupName"] for each in sandbox.aws("logs").describe_log_groups()["logGroups"]]
+    kept = {group: lines(group) for group in groups if NAME in group} | {
+        "table": sandbox.aws("dynamodb").scan(TableName=f"{NAME}-controller")["Items"],
+        "states": [state.message for state in client.read_flow_run_states(run)],
+        "run's log": [each.message for each in client.read_logs(LogFilter(flow_run_id={"any_": [run]}))],
+        "notification": [each.json for each in wait_for("the notification", lambda: receivers.holding(str(run)))],
+    }
+    for arguments in ([str(run)], ["--cluster", NAME, "--task", task.id], ["--cluster", NAME]):
+        diagnosis = cli(project, "diagnose", *arguments, "--json", PREFECT_API_AUTH_STRING=sandbox.auth_string)
+        assert "image.not-found" in diagnosis.stdout, diagnosis.stderr
+        kept[f"diagnose {arguments}"] = diagnosis.stdout + diagnosis.stderr
+    assert [place for place, content in kept.items() if planted in str(content)] == []
 
 
 def test_urgent_alarm_has_an_action_that_delivers_it(project, sandbox, receivers):

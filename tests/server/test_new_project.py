@@ -31,7 +31,7 @@ FAILS_ONCE = """
 from prefect import flow, runtime, task
 
 
-@task
+@task(persist_result=True)
 def extract():
     print("Extracting")
     return 41

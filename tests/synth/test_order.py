@@ -42,7 +42,8 @@ def test_calls_that_conflict_in_aws_are_made_one_at_a_time(production):
         ("aws_ecr_repository_creation_template", "aws_ecr_pull_through_cache_rule"),
         ("aws_lambda_permission", "aws_lambda_function_event_invoke_config"),
     ):
-        found = of_type(production, *types)
+        # Calls for two functions do not conflict.
+        found = {each for each in of_type(production, *types) if "_archive_" not in each}
         assert sorted(len(found & production.comes_after(each)) for each in found) == list(range(len(found)))
 
 

@@ -5,6 +5,7 @@ import pytest
 
 from cdktf_prefect_ecs import ConfigurationError, Pool
 from cdktf_prefect_ecs.contract.names import result_bucket_prefix, result_bucket_start
+from cdktf_prefect_ecs.default_storage import BLOCK_VARIABLE
 from tests.iam import ALLOWED, NOT_GRANTED, Attempt, evaluate
 from tests.synth import stacks
 
@@ -33,7 +34,7 @@ def test_bucket_has_a_name_that_s3_takes_and_that_the_github_roles_reach(install
 def test_only_the_pool_that_asks_has_a_bucket_and_its_block_comes_before_its_template(made):
     assert len(made.all("aws_s3_bucket")) == 1
     calls = made.all("aws_lambda_invocation")
-    (pool,) = [name for name, call in calls.items() if "PREFECT_RESULTS_DEFAULT_STORAGE_BLOCK" in call["input"]]
+    (pool,) = [name for name, call in calls.items() if BLOCK_VARIABLE in call["input"]]
     (block,) = [name for name, call in calls.items() if "result-storage" in call["input"]]
     assert "With_Results" in pool
     assert f"aws_lambda_invocation.{block}" in made.comes_after(f"aws_lambda_invocation.{pool}")

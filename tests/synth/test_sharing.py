@@ -93,7 +93,7 @@ def test_pools_of_one_name_in_one_cluster_never_see_each_others_tasks(shared):
         template = shared.subject(f"{id}_pool-standard_prefect")["job_template"]
         markers[id] = template["job_configuration"]["task_run_request"]["startedBy"]
     for id in markers:
-        for rule in ("events_rule", "supervision_events_rule", "archive_rule"):
+        for rule in ("events_rule", "supervision_events_rule", "archive_tasks_rule"):
             pattern = json.loads(shared.one("aws_cloudwatch_event_rule", f"{id}_{rule}")["event_pattern"])
             (start,) = pattern.get("$or", [pattern])[0]["detail"]["startedBy"]
             assert [owner for owner, marker in markers.items() if marker.startswith(start["prefix"])] == [id]

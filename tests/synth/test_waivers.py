@@ -21,6 +21,7 @@ def test_a_waiver_is_only_on_the_resources_that_its_reason_is_true_of(production
     function = "aws_lambda_function.etl_controller_function"
     assert waived(production.folder) == {
         function: ["CKV_AWS_272", "CKV_AWS_116", "CKV_AWS_173", "CKV_AWS_117"],
+        "aws_lambda_function.etl_archive_tasks_function": ["CKV_AWS_272", "CKV_AWS_173", "CKV_AWS_116", "CKV_AWS_117"],
         "aws_secretsmanager_secret.etl_cache_docker-hub-login_secret": ["CKV2_AWS_57", "CKV_AWS_149"],
         "aws_secretsmanager_secret.etl_controller_secret": ["CKV2_AWS_57"],
         "aws_security_group.etl_pool-cpu-heavy_firewall_group": ["CKV2_AWS_5"],

@@ -1,6 +1,7 @@
 """The claim as a task runs it: the template's own command, in a process, against a small stand-in for the API."""
 
 import ast
+import base64
 import json
 import os
 import shlex
@@ -9,15 +10,18 @@ import subprocess
 import sys
 import threading
 import uuid
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+import certifi
 import pytest
 from prefect.utilities.templating import apply_values
 from werkzeug import Request, Response
 from werkzeug.serving import make_server
 
-from cdktf_prefect_ecs import Pool, Runtime, claim
+from cdktf_prefect_ecs import Pool, Runtime, claim, default_storage
+from cdktf_prefect_ecs.contract.job_template import CERTIFICATE_VARIABLE
 from cdktf_prefect_ecs.failures.classify import classify_early_exit
 from cdktf_prefect_ecs.orchestration.job_template import base_job_template
 from sandbox.local import TOOLS
@@ -84,6 +88,7 @@ def start(api, tmp_path):
             "PATH": os.pathsep.join([str(tmp_path), str(Path(sys.executable).parent)]),
             "PREFECT_API_URL": f"http://127.0.0.1:{server.port}/api/",
             "PREFECT__FLOW_RUN_ID": "run",
+            "TMPDIR": str(tmp_path),
             "ECS_CONTAINER_METADATA_URI_V4": f"http://127.0.0.1:{server.port}/metadata",
         }
         command = shlex.split(apply_values(JOB["command"], variables or {}))
@@ -228,24 +233,120 @@ def test_run_with_a_deployments_slot_waits_until_the_worker_cannot_crash_it(api)
     assert api.take() is None
 
 
-def test_text_is_python_3_9():
-    assert ast.parse(Path(claim.__file__).read_text(encoding="utf-8"), feature_version=(3, 9)).body
+@pytest.mark.parametrize("module", [claim, default_storage])
+def test_text_is_python_3_9(module):
+    assert ast.parse(Path(module.__file__).read_text(encoding="utf-8"), feature_version=(3, 9)).body
 
 
-def test_private_certificate_is_trusted_only_as_prefects_client_would(api, tmp_path):
-    certificate, key = str(tmp_path / "certificate.pem"), str(tmp_path / "key.pem")
-    make = shlex.split("req -x509 -newkey rsa:2048 -nodes -subj /CN=prefect -addext subjectAltName=IP:127.0.0.1")
-    subprocess.run([TOOLS / "conda/bin/openssl", *make, "-out", certificate, "-keyout", key], check=True)
-    server = make_server("127.0.0.1", 0, Request.application(api.respond), ssl_context=(certificate, key))
-    threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+@pytest.fixture
+def with_bucket():
+    placement = replace(PLACEMENT, result_block="results")
+    job = base_job_template(Pool("pool"), image="image", placement=placement)["job_configuration"]
+    (container,) = apply_values(job["task_definition"]["containerDefinitions"], {})
+    return {each["name"]: each["value"] for each in container["environment"]}
+
+
+def python(code):
+    return {"command": shlex.join(["python3", "-P", "-c", code])}
+
+
+def test_only_a_pool_with_a_bucket_changes_pythons_path(start):
+    assert ending(start(python("import os; print(os.environ.get('PYTHONPATH'))"))) == (0, "None")
+
+
+def test_images_own_path_and_sitecustomize_still_work_beside_a_buckets(start, with_bucket, tmp_path):
+    (own := tmp_path / "own").mkdir()
+    (own / "sitecustomize.py").write_text("import sys; sys.runs = getattr(sys, 'runs', 0) + 1; WHOSE = 'own'")
+    shown = "sys.runs, sitecustomize.WHOSE, type(sys.meta_path[0]).__name__, 'prefect' in sys.modules"
+    process = start(python(f"import sitecustomize, sys; print({shown})"), **with_bucket, PYTHONPATH=str(own))
+    assert ending(process) == (0, "1 own _AfterImport False")
+    assert with_bucket[claim.SITECUSTOMIZE_VARIABLE] == Path(default_storage.__file__).read_text(encoding="utf-8")
+
+
+def test_buckets_sitecustomize_adds_one_folder_that_any_user_can_read(start, with_bucket):
+    code, folder = ending(start(python("import os; print(os.environ['PYTHONPATH'])"), **with_bucket))
+    modes = [path.stat().st_mode & 0o777 for path in (Path(folder), Path(folder, "sitecustomize.py"))]
+    assert (code, modes) == (0, [0o755, 0o644])
+
+
+@pytest.fixture
+def serve_tls(api, tmp_path):
+    """Starts the API under a new authority, and returns its URL and that authority's certificate."""
+    servers = []
+
+    def serve(name):
+        root, root_key, leaf, key = (tmp_path / f"{name}-{part}.pem" for part in ("root", "root-key", "leaf", "key"))
+        new = [
+            TOOLS / "conda/bin/openssl",
+            *shlex.split("req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes"),
+        ]
+        as_root = ["-subj", f"/CN={name}", "-addext", "keyUsage=critical,keyCertSign"]
+        as_leaf = shlex.split("-subj /CN=prefect -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE")
+        subprocess.run([*new, *as_root, "-out", root, "-keyout", root_key], check=True)
+        subprocess.run([*new, *as_leaf, "-CA", root, "-CAkey", root_key, "-out", leaf, "-keyout", key], check=True)
+        servers.append(server := make_server("127.0.0.1", 0, Request.application(api.respond), ssl_context=(leaf, key)))
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        return f"https://127.0.0.1:{server.port}/api", root
+
+    yield serve
+    for server in servers:
+        server.shutdown()
+
+
+def trusting(root):
+    return {CERTIFICATE_VARIABLE: base64.b64encode(root.read_bytes()).decode()}
+
+
+def test_private_certificate_is_trusted_only_as_prefects_client_would(serve_tls):
+    url, root = serve_tls("own")
 
     def status(**settings):
-        return claim.Api({"PREFECT_API_URL": f"https://127.0.0.1:{server.port}", **settings}).request("GET", "/")[0]
+        return claim.Api({"PREFECT_API_URL": url, **settings}).request("GET", "/")[0]
 
-    try:
-        assert status(PREFECT_API_SSL_CERT_FILE=certificate) == 200
-        assert status(PREFECT_API_TLS_INSECURE_SKIP_VERIFY="True") == 200
-        with pytest.raises(claim.RefusedError, match="certificate verify failed"):
-            status()
-    finally:
-        server.shutdown()
+    assert status(PREFECT_API_SSL_CERT_FILE=str(root)) == 200
+    assert status(PREFECT_API_TLS_INSECURE_SKIP_VERIFY="True") == 200
+    with pytest.raises(claim.RefusedError, match="certificate verify failed"):
+        status()
+
+
+CALL_EACH = """
+import os, sys, httpx
+from prefect.client.orchestration import get_client
+from prefect.settings import PREFECT_API_URL, temporary_settings
+
+def answer(url):
+    with temporary_settings({PREFECT_API_URL: url}):
+        try:
+            return get_client(sync_client=True).request("GET", "/hello").status_code
+        except httpx.ConnectError as error:
+            return "refused" if "CERTIFICATE_VERIFY_FAILED" in str(error) else error
+
+print(*map(answer, os.environ["URLS"].split()), os.environ["PREFECT_API_SSL_CERT_FILE"])
+"""
+
+
+def test_claim_and_flow_trust_the_servers_authority_beside_the_roots_that_they_had(start, api, serve_tls, tmp_path):
+    urls, (server, users, images, _) = zip(*map(serve_tls, ["server", "users", "images", "strangers"]), strict=True)
+    settings = {"PREFECT_API_SSL_CERT_FILE": str(users), "SSL_CERT_FILE": str(images), **trusting(server)}
+    settings |= {"HOME": str(tmp_path), "DO_NOT_TRACK": "1", "PREFECT_CLIENT_MAX_RETRIES": "0"}
+    code, line = ending(start(python(CALL_EACH), PREFECT_API_URL=urls[0], URLS=" ".join(urls), **settings))
+    *answers, bundle = line.split()
+    assert (code, answers, len(api.inputs)) == (0, ["200", "200", "200", "refused"], 1)
+    assert Path(certifi.where()).read_bytes() in Path(bundle).read_bytes()
+
+
+def test_server_under_another_authority_gets_no_login_and_no_claim(start, api, serve_tls):
+    (url, _), (_, other) = serve_tls("server"), serve_tls("other")
+    code, line = ending(start(PREFECT_API_URL=url, PREFECT_API_AUTH_STRING="a:b", **trusting(other)))
+    assert (code, "certificate verify failed" in line, api.headers) == (1, True, [])
+
+
+def test_without_an_authority_the_environment_is_left_alone():
+    claim.trust_the_server(environment := {"PREFECT_API_SSL_CERT_FILE": "own.pem"})
+    assert environment == {"PREFECT_API_SSL_CERT_FILE": "own.pem"}
+
+
+def test_missing_file_of_roots_is_named_before_any_claim(start, api, serve_tls):
+    url, root = serve_tls("server")
+    code, line = ending(start(PREFECT_API_URL=url, PREFECT_API_SSL_CERT_FILE="missing.pem", **trusting(root)))
+    assert (code, line.startswith("ClaimError:"), "missing.pem" in line, api.inputs) == (1, True, True, {})

@@ -18,6 +18,7 @@ from tests.released.records import pinned
 from tests.unit.test_doctor import LOGS, S3, SOUND, installation_of
 
 NAME = "production-etl"
+NO_TARGET = "enabled, with no target"
 RECORDS = [Record(item["key"]["S"], **json.loads(item["record"]["S"])) for item in pinned("table") if "record" in item]
 (POOL,) = [pool for each in RECORDS if (pool := DeployedPool.of(each)) and pool.name == "fargate"]
 
@@ -39,7 +40,11 @@ def deployed(aws, records=RECORDS):
 
 def answer_rule(aws, name, state):
     if state:
-        aws.events.add_response("describe_rule", {"State": state}, {"Name": f"{NAME}-{name}"})
+        shown = "ENABLED" if state == NO_TARGET else state
+        aws.events.add_response("describe_rule", {"State": shown}, {"Name": f"{NAME}-{name}"})
+        if state != "DISABLED":
+            targets = {} if state == NO_TARGET else {"Targets": [{"Id": "id", "Arn": "arn"}]}
+            aws.events.add_response("list_targets_by_rule", targets, {"Rule": f"{NAME}-{name}"})
     else:
         aws.events.add_client_error("describe_rule", "ResourceNotFoundException")
 
@@ -53,6 +58,7 @@ def warnings(results):
     [
         ("ENABLED", True, True, []),
         ("DISABLED", True, True, ["No task or host event"]),
+        (NO_TARGET, True, True, ["No task or host event"]),
         (None, False, False, ["No task or host event", "No standby automation covers ec2, fargate", "has no alarms"]),
     ],
 )
@@ -66,16 +72,23 @@ def test_absent_defences_are_named(aws, rule, has_standby, has_alarms, absent):
 
 
 @pytest.mark.parametrize(
-    ("rule", "has_group", "status", "words"),
+    ("rule", "tasks_rule", "has_group", "status", "words"),
     [
-        ("ENABLED", True, "ok", "Its rule and log group exist"),
-        (None, False, "ok", "There is none"),
-        ("ENABLED", False, "warning", "does not exist"),
-        (None, True, "warning", "has no enabled rule"),
+        ("ENABLED", "ENABLED", True, "ok", "Its rules and log group exist"),
+        (None, None, False, "ok", "There is none"),
+        ("ENABLED", "ENABLED", False, "warning", "does not exist"),
+        (None, None, True, "warning", "has no enabled rule"),
+        ("DISABLED", "ENABLED", True, "warning", f"rule {NAME}-archive with a target"),
+        ("ENABLED", "DISABLED", True, "warning", f"rule {NAME}-archive-tasks with a target, so evidence lasts"),
+        ("ENABLED", NO_TARGET, True, "warning", f"rule {NAME}-archive-tasks with a target, so evidence lasts"),
+        ("ENABLED", None, True, "warning", "keeps each task's whole environment"),
     ],
 )
-def test_archive_is_missed_only_if_there_was_one(aws, rule, has_group, status, words):
+def test_archive_is_missed_only_if_there_was_one(aws, rule, tasks_rule, has_group, status, words):
     answer_rule(aws, "archive", rule)
+    answer_rule(aws, "archive-tasks", tasks_rule)
+    kind = "ECS Service Action" if tasks_rule else "ECS Task State Change"
+    aws.events.add_response("describe_rule", {"EventPattern": json.dumps({"detail-type": [kind]})})
     groups = [{"logGroupName": f"/aws/events/{NAME}-archive"}] * has_group
     aws.logs.add_response("describe_log_groups", {"logGroups": groups})
     first = next(defences.archive(deployed(aws)))

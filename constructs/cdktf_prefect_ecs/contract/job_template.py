@@ -2,6 +2,8 @@
 
 FLOW_RUN_TAG = "prefect.io/flow-run-id"
 CLAIM_VARIABLE = "PREFECT_ECS_CLAIM"
+CLAIM_COMMAND = ("python3", "-I", "-c", f'import os;exec(os.environ["{CLAIM_VARIABLE}"])')
+"""With -I, no file in the image's working directory can stand in for a module of the standard library."""
 CERTIFICATE_VARIABLE = "PREFECT_ECS_API_CERTIFICATE"
 DOTTED_VARIABLE = r"^(env|labels)\."
 """A job variable such as `env.STAGE`, which Prefect takes as one key of a dict."""

@@ -40,30 +40,45 @@ def defences(installation: Installation) -> Iterator[Result]:
 
 def archive(installation: Installation) -> Iterator[Result]:
     """No run is lost for lack of an archive, so doing without one is not a warning."""
-    has_rule = has_group = _has_rule(installation, f"{installation.name}-archive")
+    names = (f"{installation.name}-archive", f"{installation.name}-archive-tasks")
+    lacking = [name for name in names if not _has_rule(installation, name)]
+    has_rule = has_group = len(lacking) < len(names)
     if installation.is_deployed:
         group = archive_log_group(installation.name, installation.cluster.name)
         has_group = has_log_group(installation, group)
-        if has_rule != has_group:
-            fault = "does not exist" if has_rule else "has no enabled rule that writes to it"
+        if has_rule and not has_group:
+            fault = f"The event archive {group} does not exist, so evidence lasts an hour."
+            yield Finding(Rule.LOG_GROUP_ARCHIVE_MISSING, fault, REDEPLOY)
+        elif has_group and lacking:
             yield Finding(
                 Rule.LOG_GROUP_ARCHIVE_MISSING,
-                f"The event archive {group} {fault}, so evidence lasts an hour.",
+                f"The event archive {group} has no enabled rule {' or '.join(lacking)} with a target, so "
+                f"{_cost_of(installation, lacking, direct_rule=names[0])}.",
                 REDEPLOY if has_rule else f"{REDEPLOY} If you no longer declare an archive, delete the log group.",
             )
     if has_rule and has_group:
-        yield ok("Its rule and log group exist." if installation.is_deployed else "It is declared.")
+        yield ok("Its rules and log group exist." if installation.is_deployed else "It is declared.")
     else:
         yield ok("There is none, so ECS forgets a stopped task after an hour. To keep stops, declare EventArchive.")
 
 
+def _cost_of(installation: Installation, lacking: list[str], *, direct_rule: str) -> str:
+    if direct_rule not in lacking:
+        pattern = installation.aws.events.describe_rule(Name=direct_rule).get("EventPattern", "")
+        if "ECS Task State Change" in pattern:
+            return "it keeps each task's whole environment, with any secret in it"
+    return "evidence lasts an hour"
+
+
 def _has_rule(installation: Installation, name: str) -> bool:
+    """Whether it is enabled, and sends its events somewhere."""
     if not installation.is_deployed:
         rules = installation.synthesized.all("aws_cloudwatch_event_rule")
         return any(rule.get("name") == name and rule.get("state") != "DISABLED" for rule in rules)
     events = installation.aws.events
     try:
-        return events.describe_rule(Name=name).get("State") != "DISABLED"
+        is_enabled = events.describe_rule(Name=name).get("State") != "DISABLED"
+        return is_enabled and bool(events.list_targets_by_rule(Rule=name).get("Targets"))
     except events.exceptions.ResourceNotFoundException:
         return False
 

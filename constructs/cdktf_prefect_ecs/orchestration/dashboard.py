@@ -7,8 +7,8 @@ from constructs import Construct
 
 from cdktf_prefect_ecs.arguments import checked
 from cdktf_prefect_ecs.aws.account import Account
-from cdktf_prefect_ecs.aws.event_archive import EventArchive
 from cdktf_prefect_ecs.contract.metrics import NAMESPACE, Metric
+from cdktf_prefect_ecs.orchestration.event_archive import EventArchive
 from cdktf_prefect_ecs.terraform.component import Component
 from cdktf_prefect_ecs.terraform.resource import Resource
 from cdktf_prefect_ecs.terraform.values import json_document

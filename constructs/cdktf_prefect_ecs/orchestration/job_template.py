@@ -1,22 +1,23 @@
 """The base job template of an `ecs` work pool."""
 
+import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from importlib.resources import files
 from typing import Any
 
-from cdktf_prefect_ecs.claim import SIGTERM_BEHAVIOR
-from cdktf_prefect_ecs.contract.job_template import CERTIFICATE_VARIABLE, CLAIM_VARIABLE
+from cdktf_prefect_ecs.claim import SIGTERM_BEHAVIOR, SITECUSTOMIZE_VARIABLE
+from cdktf_prefect_ecs.contract.job_template import CERTIFICATE_VARIABLE, CLAIM_COMMAND, CLAIM_VARIABLE
 from cdktf_prefect_ecs.contract.names import CONTAINER_NAME, RESULT_BLOCK_TYPE, pool_task_marker
+from cdktf_prefect_ecs.default_storage import BLOCK_VARIABLE
 from cdktf_prefect_ecs.orchestration.job_variables import allow_lists, known_names, variables_schema
 from cdktf_prefect_ecs.spec.capacity import facts_of
 from cdktf_prefect_ecs.spec.pool import Pool
 from cdktf_prefect_ecs.spec.runtime import sidecars_share
 
 # The claim's text is in the task definition, since RunTask's overrides may have only 8192 characters.
-# With -I, no file in the image's working directory can stand in for a module of the standard library.
-_CLAIM_THEN_COMMAND = f"python3 -I -c 'import os;exec(os.environ[\"{CLAIM_VARIABLE}\"])' " + "{{ command }}"
+_CLAIM_THEN_COMMAND = shlex.join(CLAIM_COMMAND) + " {{ command }}"
 
 # These make the worker swap its own credential for an ECS secret. Otherwise RunTask carries it in plain text.
 _SECRET_FIELDS = {
@@ -160,14 +161,14 @@ def _environment(pool: Pool, placement: Placement) -> dict[str, str]:
     if placement.api_certificate:
         settings[CERTIFICATE_VARIABLE] = placement.api_certificate
     if placement.result_block:
-        settings["PREFECT_RESULTS_DEFAULT_STORAGE_BLOCK"] = f"{RESULT_BLOCK_TYPE}/{placement.result_block}"
-        settings["PREFECT_RESULTS_PERSIST_BY_DEFAULT"] = "true"
-    return settings | dict(pool.runtime.env) | {CLAIM_VARIABLE: _claim_source()}
+        settings[BLOCK_VARIABLE] = f"{RESULT_BLOCK_TYPE}/{placement.result_block}"
+        settings[SITECUSTOMIZE_VARIABLE] = _source("default_storage.py")
+    return settings | dict(pool.runtime.env) | {CLAIM_VARIABLE: _source("claim.py")}
 
 
 @cache
-def _claim_source() -> str:
-    return files("cdktf_prefect_ecs").joinpath("claim.py").read_text(encoding="utf-8")
+def _source(file: str) -> str:
+    return files("cdktf_prefect_ecs").joinpath(file).read_text(encoding="utf-8")
 
 
 def _run_request(pool: Pool, placement: Placement) -> dict[str, Any]:

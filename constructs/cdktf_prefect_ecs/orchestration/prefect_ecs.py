@@ -10,7 +10,6 @@ from constructs import Construct
 from cdktf_prefect_ecs.arguments import checked
 from cdktf_prefect_ecs.aws.account import Account
 from cdktf_prefect_ecs.aws.cluster import Cluster
-from cdktf_prefect_ecs.aws.event_archive import EventArchive
 from cdktf_prefect_ecs.aws.flow_repository import FlowRepository
 from cdktf_prefect_ecs.aws.image_cache import ImageCache
 from cdktf_prefect_ecs.aws.logs import DEFAULT_RETENTION_DAYS, LogGroup, TaskLogs
@@ -27,6 +26,7 @@ from cdktf_prefect_ecs.orchestration.alarms import Alarms
 from cdktf_prefect_ecs.orchestration.capacity import await_service_role
 from cdktf_prefect_ecs.orchestration.controller import Controller
 from cdktf_prefect_ecs.orchestration.dashboard import Dashboard
+from cdktf_prefect_ecs.orchestration.event_archive import EventArchive
 from cdktf_prefect_ecs.orchestration.images import WarmImage, keep_cached_images
 from cdktf_prefect_ecs.orchestration.notifications import PrefectNotification
 from cdktf_prefect_ecs.orchestration.prefect_objects import PrefectAutomation, PrefectLimit, SubmissionRetries

@@ -13,6 +13,7 @@ from cdktf_prefect_ecs.review.values import Json, as_dict, as_list, decoded, dig
 # What the library sets in a flow's container, unless the user does.
 _OUR_VARIABLES = {
     *("AWS_DEFAULT_REGION", "AWS_REGION", "PREFECT_ECS_CLAIM"),
+    *("PREFECT_ECS_API_CERTIFICATE", "PREFECT_ECS_RESULT_BLOCK", "PREFECT_ECS_SITECUSTOMIZE"),
     *("PREFECT_CLIENT_MAX_RETRIES", "PREFECT_CLIENT_RETRY_EXTRA_CODES"),
     *("PREFECT_FLOWS_HEARTBEAT_FREQUENCY", "PREFECT_FLOW_RUN_EXECUTE_SIGTERM_BEHAVIOR"),
 }

@@ -73,8 +73,8 @@ class Pool:
     runtime: Runtime = field(default_factory=Runtime)
     """The environment variables, secrets and roles that its flows get."""
     keep_results_days: int | None = None
-    """Keeps its flows' results for this long in an S3 bucket of its own, so that a rerun skips the task runs that had
-    finished. Its images then need prefect-aws. Without it, Prefect keeps no results."""
+    """Keeps the results that its flows persist, as with `persist_result=True`, for this long in an S3 bucket of its
+    own, where a rerun finds them. Its images then need prefect-aws. Without it, they end with the ECS task."""
     worker: WorkerOptions = field(default_factory=WorkerOptions)
     """The size, image and queues of its worker."""
     description: str = ""

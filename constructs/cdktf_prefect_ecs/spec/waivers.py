@@ -16,6 +16,8 @@ class Waiver(Enum):
     PLAIN_ENVIRONMENT = ("CKV_AWS_173", "Its environment holds names and settings, and no secret.")
     RELAY_NO_DEAD_LETTERS = ("CKV_AWS_116", "The alarm also goes to its SNS topic, and a failed call raises an alarm.")
     RELAY_OUTSIDE_VPC = ("CKV_AWS_117", "It must reach people when the VPC is what fails.")
+    ARCHIVE_NO_DEAD_LETTERS = ("CKV_AWS_116", "A queue would keep the secrets that it is there to remove.")
+    ARCHIVE_OUTSIDE_VPC = ("CKV_AWS_117", "It calls only CloudWatch Logs.")
     RESULTS_NOT_LOGGED = ("CKV_AWS_18", "Only its pool's flows use it, and access logs would need a second bucket.")
     RESULTS_NOT_VERSIONED = ("CKV_AWS_21", "A result that is gone is computed again.")
     RESULTS_NOT_REPLICATED = ("CKV_AWS_144", "Its flows run in one region.")

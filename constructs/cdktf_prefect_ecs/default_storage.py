@@ -1,0 +1,100 @@
+"""Makes a pool's bucket the place for the results that a flow asks Prefect to persist, and persists no others.
+
+Prefect's setting for a default block also turns persistence on, and with it the cache of every task and subflow. So the
+claim installs this file's text as `sitecustomize`. Every Python in the task runs it, and only Prefect's pays for it.
+"""
+
+from __future__ import annotations
+
+import functools
+import importlib.machinery
+import importlib.util
+import os
+import sys
+from types import ModuleType
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+BLOCK_VARIABLE = "PREFECT_ECS_RESULT_BLOCK"
+_RESULTS = "prefect.results"
+
+
+def _default_to_block(results: Any, block: str) -> None:
+    from prefect.logging import get_logger
+    from prefect.settings import get_current_settings
+
+    stock = results.get_result_store
+
+    @functools.lru_cache(maxsize=None)  # noqa: UP033
+    def bucket() -> Any:
+        if importlib.util.find_spec("prefect_aws"):
+            return results.resolve_result_storage(block, _sync=True)
+        get_logger("results").warning(
+            "This image has no prefect-aws, so persisted results stay on this task's disk, where no rerun finds them. "
+            "Install prefect-aws to keep them in the pool's bucket."
+        )
+        return None
+
+    @functools.wraps(stock)
+    def get_result_store() -> Any:
+        store = stock()
+        # Within a run the store has its storage. A flow's or a task's own `result_storage` replaces it later.
+        if store.result_storage is not None or get_current_settings().results.default_storage_block:
+            return store
+        store = store.model_copy(update={"result_storage": results.get_default_result_storage(_sync=True)})
+        # A saved block is the server's default. Anything else is the task's disk.
+        if store.result_storage_block_id is None and bucket() is not None:
+            store.result_storage = bucket()
+        return store
+
+    results.get_result_store = get_result_store
+
+    # Prefect persists the result of an `@ecs` flow in its pool's storage, unless the caller has storage of its own.
+    if is_configured := getattr(results, "_result_storage_is_configured_for_remote_retrieval", None):
+
+        def is_configured_by_user(of_flow: Any, current: Any, *more: Any, **options: Any) -> Any:
+            is_ours = bucket.cache_info().currsize and current is bucket()
+            return is_configured(of_flow, None if is_ours else current, *more, **options)
+
+        results._result_storage_is_configured_for_remote_retrieval = is_configured_by_user
+
+
+class _AfterImport:
+    """Prefect's engines import the function by name, so it is replaced before its module reaches them."""
+
+    def __init__(self, block: str) -> None:
+        self._block = block
+
+    def find_spec(self, name: str, path: Any, target: Any = None) -> importlib.machinery.ModuleSpec | None:
+        if name != _RESULTS:
+            return None
+        later = (each for each in sys.meta_path[sys.meta_path.index(self) + 1 :] if hasattr(each, "find_spec"))
+        spec: Any = next(filter(None, (finder.find_spec(name, path, target) for finder in later)), None)
+        if spec is not None:
+            execute = spec.loader.exec_module
+
+            def exec_module(module: ModuleType) -> None:
+                execute(module)
+                # The loader of a zip file serves all its modules.
+                if module.__name__ == _RESULTS:
+                    _default_to_block(module, self._block)
+
+            spec.loader.exec_module = exec_module
+        return spec  # type: ignore[no-any-return]
+
+
+def _run_images_own() -> None:
+    """Python imports only the first `sitecustomize` on its path."""
+    later = sys.path[sys.path.index(os.path.dirname(__file__)) + 1 :]  # noqa: PTH120
+    spec = importlib.machinery.PathFinder.find_spec(__name__, later)
+    if spec and spec.loader:
+        sys.modules[__name__] = module = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(module)
+
+
+if __name__ == "sitecustomize":
+    if os.environ.get(BLOCK_VARIABLE):
+        sys.meta_path.insert(0, _AfterImport(os.environ[BLOCK_VARIABLE]))
+    _run_images_own()
