@@ -120,7 +120,7 @@ class Sandbox:
         self.prefect_url, self.ui_url = server.api_url, server.api_url.removesuffix("/api")
         self.auth_string = self.aws("secretsmanager").get_secret_value(SecretId=server.login_arn)["SecretString"]
         self.prefect_settings = {}
-        if getattr(server, "certificate", None):
+        if server.certificate:
             (roots := self.folder / f"{name}.pem").write_bytes(base64.b64decode(server.certificate))
             self.prefect_settings = {"PREFECT_API_SSL_CERT_FILE": str(roots)}
 

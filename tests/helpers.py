@@ -15,6 +15,7 @@ def repository_of(installation):
 NAME = "production-etl"
 REPOSITORY = repository_of(NAME)
 STAND_IN = f"{REPOSITORY}:{STAND_IN_TAG}"
+HOLD_NOTHING = {"aws_ecr_lifecycle_policy", "aws_ecs_task_definition", "aws_lambda_layer_version", "terraform_data"}
 
 
 def edit(project, **edits):
@@ -72,12 +73,12 @@ def addresses(changes):
 
 
 def destroyed_by(changes):
-    """The resources that a plan deletes or replaces, but for those that AWS cannot edit and that hold nothing."""
+    """The resources that a plan deletes or replaces, but for those that hold nothing."""
     return [
         change["address"]
         for change in changes
         if "delete" in change["change"]["actions"]
-        and change["type"] not in ("aws_ecs_task_definition", "aws_lambda_layer_version", "terraform_data")
+        and change["type"] not in HOLD_NOTHING
         # Other invocations are checks, whose deletion calls nothing.
         and not (change["type"] == "aws_lambda_invocation" and change["change"]["before"]["lifecycle_scope"] != "CRUD")
     ]
