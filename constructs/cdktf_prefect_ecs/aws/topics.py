@@ -32,10 +32,18 @@ class Topics(Component):
 
     def __init__(self, scope: Construct, id: str, *, name: str, alerts: Alerts = Alerts()) -> None:
         super().__init__(scope, id)
-        self._name = name
+        self._name, self._alerts = name, alerts
         self.made = {}
         self.urgent_arn = self._topic("urgent", alerts.urgent_topic_arn, alerts.urgent_emails)
         self.notice_arn = self._topic("notices", alerts.notice_topic_arn, alerts.notice_emails)
+
+    def _receivers(self, *, urgent: bool) -> set[str]:
+        alerts = self._alerts
+        own = alerts.urgent_topic_arn if urgent else alerts.notice_topic_arn
+        return {*(alerts.urgent_emails if urgent else alerts.notice_emails), *filter(None, [own])}
+
+    def _arn(self, *, urgent: bool) -> str:
+        return self.urgent_arn if urgent else self.notice_arn
 
     @cached_property
     def key(self) -> Key:

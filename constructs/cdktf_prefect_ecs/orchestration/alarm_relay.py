@@ -30,7 +30,7 @@ class AlarmRelay(Component):
         log_retention_days: int,
     ) -> None:
         super().__init__(scope, id)
-        name, account = f"{installation}-alarm-relay", Account.of(self)
+        name = f"{installation}-alarm-relay"
         role = Role(self, "role", name=name, service="lambda.amazonaws.com")
         logs = LogGroup(self, "logs", name=f"/aws/lambda/{name}", retention_days=log_retention_days)
         logs.grant_write(role, called_directly=False)
@@ -54,12 +54,18 @@ class AlarmRelay(Component):
         self.function.waive(
             Waiver.NO_CODE_SIGNING, Waiver.PLAIN_ENVIRONMENT, Waiver.RELAY_NO_DEAD_LETTERS, Waiver.RELAY_OUTSIDE_VPC
         )
+        self.name = name
+        self.admit("permission", "alarms", owner=installation)
+
+    def admit(self, id: str, statement_id: str, *, owner: str) -> None:
+        """Let the alarms whose names start with the owner's invoke it."""
+        account = Account.of(self)
         permission = {
-            "statement_id": "alarms",
+            "statement_id": statement_id,
             "function_name": self.function["function_name"],
             "action": "lambda:InvokeFunction",
             "principal": "lambda.alarms.cloudwatch.amazonaws.com",
             "source_account": account.id,
-            "source_arn": account.arn("cloudwatch", f"alarm:{installation}-*"),
+            "source_arn": account.arn("cloudwatch", f"alarm:{owner}-*"),
         }
-        Resource(self, "permission", "aws_lambda_permission", permission)
+        Resource(self, id, "aws_lambda_permission", permission)

@@ -12,7 +12,9 @@ from cdktf_prefect_ecs.aws.topics import Topics
 from cdktf_prefect_ecs.contract.metrics import NAMESPACE, Metric
 from cdktf_prefect_ecs.orchestration.alarm_relay import AlarmRelay
 from cdktf_prefect_ecs.orchestration.controller import Controller
+from cdktf_prefect_ecs.orchestration.server.reach import server_behind
 from cdktf_prefect_ecs.terraform.component import Component
+from cdktf_prefect_ecs.terraform.provider import deploy_together
 from cdktf_prefect_ecs.terraform.resource import Dependency, Resource
 
 _PERIOD = 300
@@ -66,13 +68,14 @@ class Alarms(Component):
                 statistic="Sum",
                 overrides=_of_function(relay.function),
             )
+        told = self._share_with_server(controller, topics, relay)
         settings: dict[str, dict[str, Any]] = {}
         for name, alarm in alarms.items():
             relayed = [relay.function["arn"]] if relay and alarm.urgent else []
             settings[name] = {
                 "alarm_name": f"{controller.name}-{name}",
                 "alarm_description": f"{alarm.advice} Runbook: docs/on-call.md#{name} in cdktf-prefect-ecs.",
-                "alarm_actions": [topics.urgent_arn if alarm.urgent else topics.notice_arn, *relayed],
+                "alarm_actions": [*told[alarm.urgent], *relayed],
                 **({"ok_actions": relayed if alarm.ends_with_its_cause else []} if relay else {}),
                 "namespace": NAMESPACE,
                 "metric_name": str(alarm.metric),
@@ -86,6 +89,25 @@ class Alarms(Component):
             }
         self.names = [str(each["alarm_name"]) for each in settings.values()]
         self.resource = create_alarms(self, settings, after=[relay])
+
+    def _share_with_server(
+        self, controller: Controller, topics: Topics, relay: AlarmRelay | None
+    ) -> dict[bool, list[str]]:
+        """Returns the topics of its own alarms, by whether they are urgent."""
+        told = {urgent: [topics._arn(urgent=urgent)] for urgent in (True, False)}
+        server = server_behind(controller.prefect, self)
+        # An alarm's actions must be in its own region.
+        if server is None or not deploy_together(self, server.construct):
+            return told
+        receivers = server.receivers
+        if relay:
+            relay.admit("server-permission", "server-alarms", owner=receivers.cluster)
+            receivers.add_relay(relay.name)
+        receivers.add_topics(topics)
+        for urgent, arns in told.items():
+            if receivers.topics._receivers(urgent=urgent) and not topics._receivers(urgent=urgent):
+                arns.append(receivers.topics._arn(urgent=urgent))
+        return told
 
     def _create_relay(self, controller: Controller) -> AlarmRelay | None:
         if not (told := [each for each in controller._notifications.values() if each.notification.urgent_alarms]):

@@ -73,7 +73,7 @@ class PrefectEcs(Component):
         limits: The global and tag concurrency limits to keep in Prefect.
         automations: Your own automations to keep in Prefect.
         notifications: The Slack channels, PagerDuty services and webhooks that automations and urgent alarms send to.
-        alerts: Who is told of alarms. By default the SNS topics have no subscribers.
+        alerts: Who is told of alarms, those of its `PrefectServer` too. Without any, it takes that server's.
         worker_image: The workers' image. It needs prefect-aws 0.8 or later. One that does not run as root must declare
             `VOLUME /tmp`.
         name: The installation's name. It starts the names of AWS resources, and marks the Prefect objects that the

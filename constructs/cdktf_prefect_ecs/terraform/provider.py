@@ -11,7 +11,10 @@ from cdktf_prefect_ecs.arguments import checked
 from cdktf_prefect_ecs.errors import ConfigurationError
 from cdktf_prefect_ecs.spec.registry import NO_CACHE_THERE
 from cdktf_prefect_ecs.spec.text import is_unresolved, is_unresolved_list, require_form
+from cdktf_prefect_ecs.terraform.component import Component
 from cdktf_prefect_ecs.terraform.values import literal
+
+_CHOOSE_ACCOUNT_AND_REGION = ("region", "profile", "assume_role", "allowed_account_ids")
 
 
 @checked
@@ -77,3 +80,17 @@ class AwsProvider(TerraformProvider):
 
     def _synthesize_attributes(self) -> Mapping[str, Any]:
         return self._arguments
+
+
+def deploy_together(one: Component, other: Component) -> bool:
+    """Whether both go to one account and region, as far as their providers tell."""
+    return one.stack is other.stack or _destination(one) == _destination(other)
+
+
+def _destination(scope: Component) -> list[object]:
+    defaults = (
+        each for each in scope.stack.all_providers() if each.terraform_resource_type == "aws" and not each.alias
+    )
+    provider = scope.rules.provider or next(defaults, None)
+    (arguments,) = provider.to_terraform()["provider"]["aws"] if provider else [{}]
+    return [arguments.get(name) or None for name in _CHOOSE_ACCOUNT_AND_REGION]

@@ -8,6 +8,7 @@ from cdktf_prefect_ecs.aws.load_balancer import LoadBalancer
 from cdktf_prefect_ecs.aws.topics import Topics
 from cdktf_prefect_ecs.contract.server import CERTIFICATE_ALARM_DAYS
 from cdktf_prefect_ecs.orchestration.alarms import create_alarms
+from cdktf_prefect_ecs.orchestration.server.receivers import ServerReceivers
 from cdktf_prefect_ecs.sizing.database import connections_of
 from cdktf_prefect_ecs.spec.server import Database
 from cdktf_prefect_ecs.terraform.component import Component
@@ -29,12 +30,13 @@ class Alarm(NamedTuple):
     period: int = 300
 
 
-def watch(scope: Component, cluster: str, topics: Topics, alarms: list[Alarm], *, after: Resource) -> None:
+def watch(scope: Component, cluster: str, topics: Topics, alarms: list[Alarm], *, after: Resource) -> ServerReceivers:
     settings: dict[str, dict[str, Any]] = {
         alarm.name: {
             "alarm_name": f"{cluster}-{alarm.name}",
             "alarm_description": f"{alarm.advice} Runbook: docs/server.md#alarms in cdktf-prefect-ecs.",
             "alarm_actions": [topics.urgent_arn if alarm.urgent else topics.notice_arn],
+            "ok_actions": [],
             "namespace": alarm.namespace,
             "metric_name": alarm.metric,
             "dimensions": alarm.dimensions,
@@ -47,7 +49,9 @@ def watch(scope: Component, cluster: str, topics: Topics, alarms: list[Alarm], *
         }
         for alarm in alarms
     }
-    create_alarms(scope, settings, after=[after]).arguments["period"] = "${each.value.period}"
+    resource = create_alarms(scope, settings, after=[after])
+    resource.arguments["period"] = "${each.value.period}"
+    return ServerReceivers(cluster, topics, resource, settings, urgent={each.name for each in alarms if each.urgent})
 
 
 def of_api(balancer: LoadBalancer) -> Iterator[Alarm]:

@@ -27,6 +27,7 @@ from cdktf_prefect_ecs.orchestration.server import alarms, checks, settings
 from cdktf_prefect_ecs.orchestration.server.certificate import OwnCertificate
 from cdktf_prefect_ecs.orchestration.server.migration import Migrations, take_snapshot
 from cdktf_prefect_ecs.orchestration.server.reach import OwnServer, note_server
+from cdktf_prefect_ecs.orchestration.server.receivers import ServerReceivers
 from cdktf_prefect_ecs.orchestration.server.steps import DeploySteps
 from cdktf_prefect_ecs.orchestration.server.stores import Store, Stores, with_defaults
 from cdktf_prefect_ecs.orchestration.server.tasks import START_SECONDS, ServerTasks, program
@@ -78,7 +79,8 @@ class PrefectServer(Component):
             kept.
         login_version: Raise this to replace the login. Flows that are running then lose their access.
         env: Further Prefect settings for its tasks, as environment variables. They are not secret.
-        alerts: Who gets its alarms. The Slack webhook is about runs, and is not used here.
+        alerts: Who gets its alarms, besides the receivers of the installations that use it. The Slack webhook is about
+            runs, and is not used here.
         name: Starts the names of its AWS resources. Changing it replaces the database. Without one, it comes from the
             construct's path.
         log_retention_days: How long its logs are kept. It must be a number of days that CloudWatch offers.
@@ -181,7 +183,10 @@ class PrefectServer(Component):
             private=True,
             certificate=authority,
         )
-        own_server = OwnServer(construct=self, network=network, balancer_group_id=balancer.group_id, public=public)
+        receivers = self._create_alarms(alerts, tasks, balancer, database, after=ready)
+        own_server = OwnServer(
+            construct=self, network=network, balancer_group_id=balancer.group_id, public=public, receivers=receivers
+        )
         note_server(self.api, own_server)
         facts = ServerFacts(
             name=self.name,
@@ -196,7 +201,6 @@ class PrefectServer(Component):
             certificate=authority and as_base64(authority),
         )
         tunnel.lead_to(facts, self.api)
-        self._create_alarms(alerts, tasks, balancer, database, after=ready)
         shown = {
             "registries": (registries, ()),
             "image": (image, PREFECT_IMAGE),
@@ -361,7 +365,7 @@ class PrefectServer(Component):
         database: Database | ExistingDatabase,
         *,
         after: Resource,
-    ) -> None:
+    ) -> ServerReceivers:
         cluster = tasks.cluster.name
         self.topics = Topics(self, "topics", name=cluster, alerts=alerts)
         watched = [*alarms.of_api(balancer)]
@@ -370,4 +374,4 @@ class PrefectServer(Component):
         if self.valkey:
             watched += [*alarms.of_services(cluster, tasks.name_of("services")), *alarms.of_valkey(self.valkey)]
         # Some fire on silence, which a server that is still being made would set off.
-        alarms.watch(self, cluster, self.topics, watched, after=after)
+        return alarms.watch(self, cluster, self.topics, watched, after=after)

@@ -6,6 +6,7 @@ from cdktf_prefect_ecs.aws.security_group import SecurityGroup
 from cdktf_prefect_ecs.aws.task_network import TaskNetwork
 from cdktf_prefect_ecs.contract.server import PORT
 from cdktf_prefect_ecs.errors import ConfigurationError
+from cdktf_prefect_ecs.orchestration.server.receivers import ServerReceivers
 from cdktf_prefect_ecs.spec.prefect_api import PrefectApi
 from cdktf_prefect_ecs.terraform.component import Component
 
@@ -18,6 +19,7 @@ class OwnServer:
     network: TaskNetwork
     balancer_group_id: str
     public: bool
+    receivers: ServerReceivers
 
 
 # By URL, which holds a reference that is unique in the process. The installation may be in another stack.
