@@ -12,6 +12,7 @@ from prefect.client.schemas.sorting import FlowRunSort
 
 from cdktf_prefect_ecs.claim import HOLDS
 from cdktf_prefect_ecs.clients.run_history import RunHistory
+from cdktf_prefect_ecs.contract.states import AWAITING_REVIEW
 
 AWAITING_SLOT = "AwaitingConcurrencySlot"
 # The newest heartbeat comes first, and each deploy leaves a worker behind.
@@ -31,6 +32,10 @@ class Backlog:
 
     def count(self, kind: Kind, queues: Sequence[WorkQueue], *, before: datetime | None = None) -> int:
         return self._client.count_flow_runs(**self._filters(kind, queues, before)) if queues else 0
+
+    def count_awaiting_review(self, queues: Sequence[WorkQueue]) -> int:
+        criteria = {"state": {"type": {"any_": ["PAUSED"]}, "name": {"any_": [AWAITING_REVIEW]}}}
+        return self._client.count_flow_runs(**_in_queues(criteria, queues))
 
     def oldest(self, kind: Kind, queues: Sequence[WorkQueue]) -> FlowRun | None:
         sort = FlowRunSort.NEXT_SCHEDULED_START_TIME_ASC if kind is Kind.DUE else FlowRunSort.EXPECTED_START_TIME_ASC
@@ -59,10 +64,14 @@ class Backlog:
                 criteria = {"state": {"type": {"any_": ["PAUSED"]}, "name": {"any_": HOLDS}}}
             case _:
                 assert_never(kind)
-        return {
-            "flow_run_filter": FlowRunFilter.model_validate(criteria),
-            "work_queue_filter": WorkQueueFilter.model_validate({"id": {"any_": [queue.id for queue in queues]}}),
-        }
+        return _in_queues(criteria, queues)
+
+
+def _in_queues(criteria: dict[str, Any], queues: Sequence[WorkQueue]) -> dict[str, Any]:
+    return {
+        "flow_run_filter": FlowRunFilter.model_validate(criteria),
+        "work_queue_filter": WorkQueueFilter.model_validate({"id": {"any_": [queue.id for queue in queues]}}),
+    }
 
 
 def workers_online(client: SyncPrefectClient, pool: str) -> int:

@@ -35,6 +35,7 @@ _BEFORE: dict[str, Check] = {"Prefect": drift.pool_names, "Prefect server": vers
 _AFTER: dict[str, Check] = {
     "Alerts": alerts.receivers,
     "Own server": server.health,
+    "Own server's HTTPS": server.encryption,
     "Addresses": account.addresses,
     "Routes": routes,
     "Cache logins": images.cache_logins,

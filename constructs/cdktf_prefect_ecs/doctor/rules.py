@@ -41,6 +41,16 @@ class Rule(Enum):
     )
     SERVER_DOWN = "server.down", "fault", "No API replica of the installation's `PrefectServer` is healthy."
     SERVER_FEWER_REPLICAS = "server.fewer-replicas", "warning", "Fewer API replicas are healthy than are declared."
+    SERVER_CERTIFICATE_EXPIRING = (
+        "server.certificate-expiring",
+        "fault",
+        "The server's certificate has expired, or should have been renewed by now.",
+    )
+    SERVER_PLAIN_LISTENER = (
+        "server.plain-listener",
+        "warning",
+        "The server's load balancer also takes plain HTTP, over which a client would send the login in the clear.",
+    )
     SERVER_TARGET_UNHEALTHY = (
         "server.target-unhealthy",
         "fault",

@@ -1,8 +1,9 @@
 """Checks of a `PrefectServer` that the installation uses."""
 
 from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
 
-from cdktf_prefect_ecs.contract.server import server_cluster
+from cdktf_prefect_ecs.contract.server import CERTIFICATE_ALARM_DAYS, server_cluster
 from cdktf_prefect_ecs.diagnosis.server_health import read_targets
 from cdktf_prefect_ecs.doctor.installation import Installation
 from cdktf_prefect_ecs.doctor.results import Finding, Result, ok
@@ -26,3 +27,33 @@ def health(installation: Installation) -> Iterator[Result]:
     for name in (name for name in server.services if name not in running):
         yield Finding(Rule.SERVER_SERVICE_STOPPED, f"The service {name} has no running task.", why)
     yield ok(f"Every API replica of {server.name} is healthy, and its services run.")
+
+
+def encryption(installation: Installation) -> Iterator[Result]:
+    if (server := installation.server) is None:
+        return
+    aws = installation.aws
+    (group,) = aws.elb.describe_target_groups(TargetGroupArns=[server.target_group_arn])["TargetGroups"]
+    listing = aws.elb.get_paginator("describe_listeners")
+    pages = (page for arn in group["LoadBalancerArns"] for page in listing.paginate(LoadBalancerArn=arn))
+    for listener in (each for page in pages for each in page["Listeners"]):
+        forwards = any(action["Type"] == "forward" for action in listener["DefaultActions"])
+        if listener["Protocol"] == "HTTP" and forwards:
+            yield Finding(
+                Rule.SERVER_PLAIN_LISTENER,
+                f"{server.name} still answers in plain HTTP on port {listener['Port']}.",
+                "Once the flows and clients that use that address are gone, run: "
+                f"aws elbv2 delete-listener --listener-arn {listener['ListenerArn']}",
+            )
+        for certificate in listener.get("Certificates", []):
+            expiry = aws.acm.describe_certificate(CertificateArn=certificate["CertificateArn"])["Certificate"][
+                "NotAfter"
+            ]
+            if expiry - datetime.now(UTC) < timedelta(days=CERTIFICATE_ALARM_DAYS):
+                own = f"Read the log /aws/lambda/{server_cluster(server.name)}, where its renewal fails each day."
+                yield Finding(
+                    Rule.SERVER_CERTIFICATE_EXPIRING,
+                    f"The certificate of {server.name} ends on {expiry:%Y-%m-%d}. After that, no flow reaches Prefect.",
+                    own if server.certificate else "Renew it in ACM.",
+                )
+    yield ok(f"{server.name} answers only in HTTPS, and its certificate is not about to expire.")

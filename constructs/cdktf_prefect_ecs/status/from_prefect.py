@@ -48,6 +48,7 @@ def _add_pool(client: SyncPrefectClient, status: PoolStatus, pool: WorkPool, dep
                 runs[queue.id].add(
                     Runs(held=held, waiting=waiting, oldest_wait_seconds=waited, oldest_run=str(oldest.id))
                 )
+    status.awaiting_review = backlog.count_awaiting_review(queues)
     status.workers = workers_online(client, pool.name)
     status.limit, status.is_paused, status.runs = pool.concurrency_limit, pool.is_paused, Runs()
     status.limit_reason = why_limit_differs(deployed, pool.concurrency_limit) if deployed else None

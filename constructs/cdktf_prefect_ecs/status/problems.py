@@ -49,6 +49,9 @@ def _of_pool(snapshot: Snapshot, pool: PoolStatus) -> Iterator[Problem]:
         return
     if pool.exists is False:
         yield Problem("fault", f"Pool {pool.name} is missing from Prefect.", doctor)
+    if pool.awaiting_review:
+        text = f"Pool {pool.name} has runs that wait for a person since a restore: {pool.awaiting_review:,}."
+        yield Problem("fault", text, ("after-restore", snapshot.installation))
     if pool.workers == 0:
         yield Problem("fault", f"Pool {pool.name} has no worker online.{_waiting(runs)}", _diagnose(runs) or doctor)
     if pool.outage_seconds is not None:

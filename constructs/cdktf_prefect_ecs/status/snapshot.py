@@ -85,6 +85,8 @@ class PoolStatus:
     fallback: FallbackStatus | None = None
     outage_seconds: int | None = None
     last_sweep_seconds: int | None = None
+    awaiting_review: int | None = None
+    """The runs that a restored database has held."""
 
 
 @dataclass(frozen=True, kw_only=True)
