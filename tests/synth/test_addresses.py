@@ -10,8 +10,9 @@ from tests.synth import stacks
 
 @pytest.mark.parametrize("build", stacks.EXAMPLES, ids=lambda build: build.__name__)
 def test_example_keeps_its_addresses(synthesized, build):
-    resources = json.loads(synthesized(build).text)["resource"]
-    found = {f"{type}.{name}" for type, named in resources.items() for name in named}
+    blocks = json.loads(synthesized(build).text)
+    found = {f"{type}.{name}" for type, named in blocks["resource"].items() for name in named}
+    former = {each["from"] for kind in ("moved", "removed") for each in blocks.get(kind, [])}
     pinned = set((Path(__file__).parent / "addresses" / f"{build.__name__}.txt").read_text(encoding="utf-8").split())
-    assert pinned - found == set(), "Keep these ids, or give each a `moved` block."
+    assert pinned - found - former == set(), "Keep these ids, or give each a `moved` block."
     assert found - pinned == set(), "Add these to the list."

@@ -63,7 +63,7 @@ def test_first_pulls_are_allowed_under_the_cache_prefixes_only(production, role,
 
 def test_every_log_group_is_encrypted_and_expires_and_no_role_creates_one(production):
     groups = production.all("aws_cloudwatch_log_group").values()
-    assert len(groups) == 6
+    assert len(groups) == 7
     assert all(group["kms_key_id"] and group["retention_in_days"] == 365 for group in groups)
     assert granted(every_statement(production), "logs:CreateLogGroup") == []
 

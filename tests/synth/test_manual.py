@@ -32,7 +32,7 @@ def test_snippet_synthesizes(snippet, tmp_path):
 
 
 def test_links_lead_to_a_page_and_a_heading():
-    pages = PAGES | {ROOT / "README.md": (ROOT / "README.md").read_text(encoding="utf-8")}
+    pages = PAGES | {page: page.read_text(encoding="utf-8") for page in ROOT.glob("*.md")}
     for page, text in pages.items():
         for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text):
             target = (page.parent / path).resolve() if path else page

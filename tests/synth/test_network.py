@@ -56,8 +56,16 @@ def test_nat_choices(synthesized, build, nats, routed):
 def test_controller_joins_the_vpc_only_for_a_private_server(production, private):
     assert "vpc_config" not in production.one("aws_lambda_function", "etl_controller_function")
     assert len(private.one("aws_lambda_function", "etl_controller_function")["vpc_config"]["subnet_ids"]) == 2
-    to_prefect = {name for name in private.all("aws_vpc_security_group_egress_rule") if name.endswith("-4200")}
-    assert len(to_prefect) == 3
+    to_prefect = [
+        each for each in private.all("aws_vpc_security_group_egress_rule").values() if each["to_port"] == 4200
+    ]
+    assert len({each["security_group_id"] for each in to_prefect}) == 3
+    assert {each["cidr_ipv4"] for each in to_prefect} == {
+        "10.0.0.0/8",
+        "172.16.0.0/12",
+        "192.168.0.0/16",
+        "100.64.0.0/10",
+    }
 
 
 def test_region_with_too_few_zones_fails_the_plan(production):

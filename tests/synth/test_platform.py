@@ -63,7 +63,7 @@ def test_longest_names_fit_iam_and_stay_apart(synthesized):
         stacks.platform(stacks.new_stack(app), name="n" * 32, pools=[Pool("p" * 63 + last) for last in "ab"])
 
     names = [role["name"].partition("${")[0] for role in synthesized(build).all("aws_iam_role").values()]
-    assert len(set(names)) == 10
+    assert len(set(names)) == 11
     assert max(map(len, names)) + len("ap-southeast-7") <= 64
 
 

@@ -149,7 +149,7 @@ def test_secret_typed_in_the_wrong_place_is_refused_without_being_repeated(decla
     ("url", "port"), [(f" {URL}/\n", 443), ("http://prefect.internal/api", 80), ("http://10.0.0.5:4200/api", 4200)]
 )
 def test_api_address_is_tidied_and_gives_its_port(url, port):
-    api = PrefectApi(url=url)
+    api = PrefectApi(url=url, private=True)
     assert (api.url.endswith("/api"), api.url.startswith("http"), api.port) == (True, True, port)
 
 
