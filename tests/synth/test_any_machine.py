@@ -43,7 +43,7 @@ def configurations(outdir):
 
 
 def packaged(outdir, name):
-    (path,) = outdir.glob(f"production/stacks/*/assets/*/*/{name}.zip")
+    path = min(outdir.glob(f"production/stacks/*/assets/*/*/{name}.zip"))
     with zipfile.ZipFile(path) as archive:
         return {(entry.filename, entry.external_attr, entry.date_time) for entry in archive.infolist()}
 

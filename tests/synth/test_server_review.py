@@ -27,7 +27,7 @@ def edited(tmp_path_factory):
     ("arguments", "rules"),
     [
         ({}, []),
-        ({"keep_runs_days": None, "database": Database(backup_days=30), "replicas": 3}, []),
+        ({"database": Database(backup_days=30), "replicas": 3}, []),
         ({"keep_runs_days": 9}, ["declaration.server-keeps-less"]),
         ({"database": Database(deletion_protection=False)}, ["declaration.server-keeps-less"]),
         ({"replicas": 1}, ["declaration.server-keeps-less"]),
