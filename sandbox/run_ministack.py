@@ -7,7 +7,7 @@ import shlex
 import tempfile
 import threading
 import time
-from functools import cache, partial
+from functools import cache, partial, reduce
 from typing import Any
 from zipfile import ZipFile
 
@@ -67,9 +67,24 @@ def deliver(
 
 def log_filter(pattern: str) -> Any:
     """MiniStack splits a quoted term at its spaces, ignores case, and does not know `?` for alternatives."""
+    if pattern.startswith("{"):
+        return json_filter(pattern)
     terms = shlex.split(pattern)
     needs = any if all(term.startswith("?") for term in terms) and terms else all
     return lambda message: needs(term.removeprefix("?") in message for term in terms)
+
+
+def json_filter(pattern: str) -> Any:
+    """Only alternatives that each compare one field. MiniStack lets every event pass."""
+    wanted = []
+    for condition in pattern.strip("{ }").split(" || "):
+        path, operator, value = condition.split(" ", 2)
+        wanted.append((path.split(".")[1:], json.loads({"=": value, "IS": value.lower()}[operator])))
+
+    def field(event: Any, path: list[str]) -> Any:
+        return reduce(lambda part, name: part.get(name) if isinstance(part, dict) else None, path, event)
+
+    return lambda message: any(field(json.loads(message), path) == value for path, value in wanted)
 
 
 def function_credentials(function: Any, *, otherwise: Any = lambda_runtime.execution_credentials) -> Any:

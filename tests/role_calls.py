@@ -94,6 +94,14 @@ class _Rules:
         for role in filter(None, map(definition.get, ("executionRoleArn", "taskRoleArn"))):
             yield "iam:PassRole", role, {"iam:PassedToService": "ecs-tasks.amazonaws.com"}
 
+    def _acm(self, action, sent):
+        tags = {f"aws:RequestTag/{tag['Key']}": tag["Value"] for tag in sent.get("Tags", [])}
+        if certificate := sent.get("CertificateArn"):
+            present = self._aws("acm").list_tags_for_certificate(CertificateArn=certificate)["Tags"]
+            yield action, certificate, tags | {f"aws:ResourceTag/{tag['Key']}": tag["Value"] for tag in present}
+        else:
+            yield from ((each, arn("acm", "certificate/new"), tags) for each in (action, "acm:AddTagsToCertificate"))
+
     def _autoscaling(self, action, sent):
         installation = self._role.partition("-controller")[0]
         groups = self._aws("autoscaling").describe_auto_scaling_groups()["AutoScalingGroups"]

@@ -45,7 +45,8 @@ def test_plan_role_is_allowed_every_call_of_a_plan_that_does_not_refresh(install
     project = installation.project
     monkeypatch.setitem(project.environment, "TF_LOG_PATH", str(log_of(installation.sandbox, "plan")))
     monkeypatch.setitem(project.environment, "TF_CLI_ARGS_plan", "-refresh=false")
-    assert project.plan() == []
+    # The controller, and not Terraform, has set the new group's minimum.
+    assert {change["type"] for change in project.plan()} <= {"aws_autoscaling_group"}
     called, refused = judge(installation.sandbox, "plan", project.state(), tmp_path)
     assert "ec2:DescribeAvailabilityZones" in called
     assert refused == []
@@ -141,7 +142,7 @@ def test_automation_acts_once_on_events_that_went_to_different_replicas(client):
 @pytest.mark.after("test_real_flow_completes_and_its_task_runs_are_recorded")
 def test_no_password_is_in_the_state_the_plan_a_request_or_a_log(installation):
     sandbox, secrets = installation.sandbox, secrets_of(installation)
-    passwords = {value.removeprefix("admin:") for value in secrets.values()}
+    passwords = {value.removeprefix("admin:") for use, value in secrets.items() if use != "authority"}
     assert [len(each) for each in passwords] == [36] * 3
     logged = sandbox.aws("logs").filter_log_events(logGroupName=f"/aws/lambda/{CLUSTER}")["events"]
     assert "database-password" in json.dumps(logged)
@@ -185,7 +186,7 @@ def test_database_whose_certificate_is_from_another_root_is_refused(installation
             return [each["containers"][0]["exitCode"] for each in found if each["lastStatus"] == "STOPPED"]
 
         codes = wait_for("the migration to end", exit_codes, seconds=300)
-        return codes == [0], "CERTIFICATE_VERIFY_FAILED" in output_of(installation, task)
+        return codes == [0], "is not trusted" in output_of(installation, task)
 
     sandbox.control("database-certificate", instance=instance, genuine=False)
     try:
@@ -208,6 +209,7 @@ def test_roles_allow_what_they_called_and_no_more(installation):
     steps, starts = (f"{CLUSTER}{kind}-eu-west-1" for kind in ("", "-start"))
     called = {(each.role, each.action): each for each in attempts}
     needed = ("rds:ModifyDBInstance", "rds:CreateDBSnapshot", "elasticache:ModifyUser", "ecs:RunTask", "iam:PassRole")
+    needed += ("acm:ImportCertificate",)
     assert {(steps, action) for action in needed} <= set(called)
     policies = iam.deployed_policies(sandbox.aws("iam"))
     assert iam.not_allowed(policies, attempts) == []
@@ -221,6 +223,9 @@ def test_roles_allow_what_they_called_and_no_more(installation):
         iam.Attempt(steps, read.action, stored["login"]),
         iam.Attempt(steps, run.action, run.resource.replace("-migration:", "-api:"), run.context),
         iam.Attempt(steps, "rds:ModifyDBInstance", "arn:aws:rds:eu-west-1:000000000000:db:warehouse"),
+        iam.Attempt(steps, "acm:DeleteCertificate", called[steps, "acm:ImportCertificate"].resource),
+        iam.Attempt(f"{SERVER}-tunnel-start-eu-west-1", read.action, stored["authority"]),
+        iam.Attempt(starts, read.action, stored["authority"]),
         iam.Attempt(steps, "rds:DeleteDBInstance", called[steps, "rds:ModifyDBInstance"].resource),
     ]
     assert len(iam.not_allowed(policies, forbidden)) == len(forbidden)

@@ -8,10 +8,12 @@ import pytest
 from prefect.client.schemas.actions import WorkPoolUpdate
 from prefect.states import Scheduled
 
+from cdktf_prefect_ecs.contract.names import pool_task_marker
 from sandbox import runs
 from sandbox.drills.plan import SERVED, SERVER
 from sandbox.drills.scripts.server import database_of, tasks_of, use_next_image
 from sandbox.local import ROOT, TOOLS
+from sandbox.processes import wait_for
 from tests.helpers import requests_for, review
 from tests.server.github_roles import judge
 from tests.server.secrets import secrets_of
@@ -62,16 +64,19 @@ def test_failed_migration_leaves_the_old_version_serving_and_the_next_deploy_rep
 
 @pytest.mark.after("test_failed_migration_leaves_the_old_version_serving_and_the_next_deploy_repeats_it")
 def test_restore_brings_back_the_data_and_runs_nothing_again(installation, client, tool):
-    sandbox, project = installation.sandbox, installation.project
+    sandbox, project, marker = installation.sandbox, installation.project, pool_task_marker(installation.name, SERVED)
     deployment = runs.create_deployment(client, "nightly", SERVED, image=installation.stand_in)
     later = Scheduled(scheduled_time=datetime.now(UTC) + timedelta(seconds=20))
     id, unrun = (client.create_flow_run_from_deployment(deployment, state=later).id for _ in range(2))
+    endless = {"env": {"STAND_IN_SECONDS": "1800"}}
+    alive = client.create_flow_run_from_deployment(deployment, state=later, job_variables=endless).id
     tomorrow = Scheduled(scheduled_time=datetime.now(UTC) + timedelta(days=1))
     future = client.create_flow_run_from_deployment(deployment, state=tomorrow).id
     instance, snapshot = database_of(installation)["DBInstanceIdentifier"], f"{SERVER}-before-the-mistake"
     sandbox.aws("rds").create_db_snapshot(DBInstanceIdentifier=instance, DBSnapshotIdentifier=snapshot)
     client.delete_flow_run(unrun)
     assert runs.wait_until_final(client, [id])[0].state_name == "Completed"
+    wait_for("the long run to start", lambda: client.read_flow_run(alive).state.is_running())
     client.delete_deployment(deployment)
 
     project.environment["DRILL_RESTORE_FROM"] = f"{snapshot}-mistyped"
@@ -102,11 +107,16 @@ def test_restore_brings_back_the_data_and_runs_nothing_again(installation, clien
 
     listed = tool("after-restore", installation.name, input="n\n").stdout
     assert (f"ran          {id}" in listed, f"did not run  {unrun}" in listed) == (True, True), listed
+    assert f"unknown      {alive}" in listed
     assert client.read_flow_run(id).state_name == "AwaitingReview"
     assert "Cancelled 1, and scheduled 1." in tool("after-restore", installation.name, "--yes").stdout
     assert [run.state_name for run in runs.wait_until_final(client, [id])] == ["Cancelled"]
     assert [run.state_name for run in runs.wait_until_final(client, [unrun])] == ["Completed"]
-    assert [len(requests_for(sandbox, each)) for each in (id, unrun)] == [1, 1]
+    assert [len(requests_for(sandbox, each)) for each in (id, unrun, alive)] == [1, 1, 1]
+    assert client.read_flow_run(alive).state_name == "AwaitingReview"
+    client.delete_flow_run(alive)
+    for task in installation.ecs.list_tasks(cluster=installation.name, startedBy=marker)["taskArns"]:
+        installation.ecs.stop_task(cluster=installation.name, task=task)
     client.delete_flow_run(future)
     del project.environment["DRILL_RESTORE_FROM"]
     assert {change["type"] for change in project.plan()} == {"terraform_data"}

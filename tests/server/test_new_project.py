@@ -238,7 +238,8 @@ def test_rerun_skips_the_task_that_had_finished(sandbox, published, from_wheel):
         (id,) = runs.submit(client, client.read_deployment_by_name("load/dev").id)
         assert runs.wait_until_final(client, [id])[0].state_name == "Failed"
         retry = f"{CONNECT} prefect-ecs retry {id} --include-started --yes --json"
-        wait_for("the retry", lambda: '"scheduled": true' in from_wheel.run(f"{retry} || true"))
+        # It refuses for two minutes, in which the old task's stop could crash the run.
+        wait_for("the retry", lambda: '"scheduled": true' in from_wheel.run(f"{retry} || true"), seconds=240)
         assert runs.wait_for_log(client, id, "Loaded") == "Loaded 42"
         assert [log.message for log in client.read_logs() if log.flow_run_id == id].count("Extracting") == 1
     assert len(requests_for(sandbox, id)) == 2

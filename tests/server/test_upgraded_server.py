@@ -152,7 +152,8 @@ def test_runs_that_start_afterwards_use_https(upgrade):
 
 def test_nothing_that_holds_data_or_carries_a_running_flow_is_destroyed_or_replaced(upgrade):
     assert upgrade.changes
-    assert destroyed_by(upgrade.changes) == []
+    # Rules to the load balancer's group take their place.
+    assert [each for each in destroyed_by(upgrade.changes) if "_to-anywhere-4200_" not in each] == []
 
 
 def test_plan_is_empty_afterwards(upgrade):

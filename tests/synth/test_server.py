@@ -313,3 +313,9 @@ def test_longest_name_fits_every_service(tmp_path):
 def test_trial_grows_into_the_full_shape_at_the_same_addresses(own, trial):
     for type in ("aws_db_instance", "aws_lb"):
         assert set(trial.all(type)) == set(own.all(type))
+
+
+def test_flows_way_to_the_server_waits_for_no_step_of_a_deploy(own):
+    """An upgrade deletes the earlier rule at once, and running flows need this one."""
+    rule = "aws_vpc_security_group_egress_rule.etl_pool-standard_firewall_to-prefect"
+    assert {each.partition(".")[0] for each in own.comes_after(rule)} == {"aws_security_group", "aws_vpc"}

@@ -334,3 +334,9 @@ def canary_against(*, repeat=409, is_claimed=True, version="3.9.8"):
 def test_canary_checks_what_claims_rest_on_and_the_images_version(monkeypatch, api, complaint):
     monkeypatch.setattr(canary, "_POLL_SECONDS", 0)
     assert [each[: len(complaint or "")] for each in canary_against(**api)] == ([complaint] if complaint else [])
+
+
+@pytest.mark.parametrize(("ports", "is_open"), [({"FromPort": 1, "ToPort": 65_535}, True), ({}, False)])
+def test_way_to_a_servers_balancer_is_told_from_that_to_the_endpoints(ports, is_open):
+    vpc = Vpc({}, [], [], [], [TO_ENDPOINTS | ports])
+    assert (vpc.obstacle_to_private(["sg-task"], 443) is None) == is_open

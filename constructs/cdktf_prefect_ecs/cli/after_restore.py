@@ -9,7 +9,6 @@ import click
 from cdktf_prefect_ecs.cli.installation import only_installation
 from cdktf_prefect_ecs.cli.options import aws_options
 from cdktf_prefect_ecs.cli.terminal import Terminal
-from cdktf_prefect_ecs.contract.names import archive_log_group
 from cdktf_prefect_ecs.contract.states import AWAITING_REVIEW
 
 if TYPE_CHECKING:
@@ -43,8 +42,7 @@ def after_restore(installation: str | None, yes: bool, profile: str | None, regi
         require_same_prefect(client, live, pools)
         runs, own = list(restored.awaiting_review(client)), {pool.name for pool in pools}
         if held := [restored.read_held(client, run) for run in runs if run.work_pool_name in own]:
-            log_group = archive_log_group(name, pools[0].watch.cluster_arn.rpartition("/")[2])
-            archive = restored.read_archive(aws, log_group, min(each.since for each in held))
+            archive = restored.read_archive(aws, name, pools[0].watch.cluster_arn, min(each.since for each in held))
             known = restored.known_runs(client, archive)
             verdicts = [
                 restored.judge(each, archive, known_run_ids=known) for each in sorted(held, key=lambda each: each.since)

@@ -1,6 +1,5 @@
 """Which of the runs that a restored database holds have run since its snapshot, by the event archive."""
 
-import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -17,10 +16,11 @@ from prefect.states import Cancelled, Scheduled
 from cdktf_prefect_ecs.clients.aws import Clients
 from cdktf_prefect_ecs.clients.run_history import RunHistory
 from cdktf_prefect_ecs.clients.tasks import CLOCKS_APART, Task
+from cdktf_prefect_ecs.contract.names import archive_log_group
 from cdktf_prefect_ecs.contract.states import AWAITING_REVIEW
+from cdktf_prefect_ecs.diagnosis.cluster import Cluster
 
 _PAGE = 200
-_STARTED = '{ $.detail.lastStatus = "RUNNING" || $.detail.lastStatus = "STOPPED" }'
 # Workers submit a run before it is due.
 _EARLY = timedelta(minutes=2)
 
@@ -45,7 +45,7 @@ class Archive:
     starts: datetime
     """It knows nothing of the time before."""
     tasks: Sequence[Task]
-    """Those that started, each as its last event has it."""
+    """Those that have started or still may, each as it was last seen."""
 
 
 def awaiting_review(client: SyncPrefectClient) -> Iterator[FlowRun]:
@@ -61,26 +61,26 @@ def awaiting_review(client: SyncPrefectClient) -> Iterator[FlowRun]:
 
 def read_held(client: SyncPrefectClient, run: FlowRun) -> HeldRun:
     states = client.read_flow_run_states(run.id)
-    since = max(state.timestamp for state in states if state.name != AWAITING_REVIEW)
+    # The restored server may have marked it as late before it was held.
+    since = max(
+        state.timestamp for state in states if state.name not in (AWAITING_REVIEW, "Late") or state is states[0]
+    )
     return HeldRun(run=run, since=since, had_begun=RunHistory(run, states).ran_unclaimed)
 
 
-def read_archive(aws: Clients, log_group: str, since: datetime) -> Archive:
-    now = datetime.now(UTC)
+def read_archive(aws: Clients, installation: str, cluster_arn: str, since: datetime) -> Archive:
+    cluster, now = Cluster(aws, cluster_arn), datetime.now(UTC)
+    # The archive gets a task only some time after it has stopped. ECS is read first, so none slips between the two.
+    tasks, starts = cluster.tasks("RUNNING", "STOPPED"), now
+    log_group = archive_log_group(installation, cluster.name)
     found = aws.logs.describe_log_groups(logGroupNamePrefix=log_group)["logGroups"]
-    if (group := next((each for each in found if each["logGroupName"] == log_group), None)) is None:
-        return Archive(starts=now, tasks=())
-    starts = datetime.fromtimestamp(group["creationTime"] / 1000, UTC)
-    if days := group.get("retentionInDays"):
-        starts = max(starts, now - timedelta(days=days))
-    pages = aws.logs.get_paginator("filter_log_events").paginate(
-        logGroupName=log_group, filterPattern=_STARTED, startTime=int((since - _EARLY).timestamp() * 1000)
-    )
-    events = (json.loads(line) for line in pages.search("events[].message"))
-    tasks = (Task(event["detail"]) for event in events if event["detail-type"] == "ECS Task State Change")
-    # Events arrive in any order.
-    in_order = sorted((task for task in tasks if task.has_started), key=lambda task: task.is_stopped)
-    return Archive(starts=starts, tasks=list({task.arn: task for task in in_order}.values()))
+    if group := next((each for each in found if each["logGroupName"] == log_group), None):
+        starts = datetime.fromtimestamp(group["creationTime"] / 1000, UTC)
+        if days := group.get("retentionInDays"):
+            starts = max(starts, now - timedelta(days=days))
+        tasks += cluster.archived_tasks(since - _EARLY)
+    latest = {task.arn: task for task in sorted(tasks, key=lambda task: task.is_stopped)}
+    return Archive(starts=starts, tasks=[task for task in latest.values() if task.has_started or not task.is_stopped])
 
 
 def judge(held: HeldRun, archive: Archive, *, known_run_ids: set[str]) -> Verdict:
