@@ -2,6 +2,7 @@
 
 import copy
 import json
+import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -15,7 +16,7 @@ from sandbox import runs
 from sandbox.aws.containers import STAND_IN_TAG
 from sandbox.processes import wait_for
 from sandbox.project import Project
-from tests.helpers import addresses, container_of, destroyed_by, repository_of, requests_for
+from tests.helpers import addresses, cli, container_of, destroyed_by, repository_of, requests_for
 from tests.ledger import Ledger
 from tests.released.records import LAST, check_out, using
 
@@ -154,6 +155,17 @@ def test_nothing_that_holds_data_or_carries_a_running_flow_is_destroyed_or_repla
     assert upgrade.changes
     # Rules to the load balancer's group take their place.
     assert [each for each in destroyed_by(upgrade.changes) if "_to-anywhere-4200_" not in each] == []
+
+
+def test_doctor_names_the_plain_listener_until_it_is_deleted(upgrade):
+    def plain_listeners():
+        return re.findall(
+            r"delete-listener --listener-arn ([\w:/-]+)", cli(upgrade.project, "doctor", NAME, "--json").stdout
+        )
+
+    (listener,) = plain_listeners()
+    upgrade.sandbox.aws("elbv2").delete_listener(ListenerArn=listener)
+    assert plain_listeners() == []
 
 
 def test_plan_is_empty_afterwards(upgrade):
