@@ -5,7 +5,7 @@ UV := $(BOOT)/uv --quiet
 # Named by path: make looks a bare command up in the PATH that it started with.
 BIN := .venv/bin
 CONTROLLER := constructs/cdktf_prefect_ecs/controller
-TEST_TOOLS := $(TOOLS)/oldest-provider/.done $(TOOLS)/checkov/.done
+TEST_TOOLS := $(TOOLS)/oldest-provider/.done $(TOOLS)/checkov/.done $(TOOLS)/cache/controller/.releases
 TOOLKITS := $(TOOLS)/cdktn/.done $(TOOLS)/opentofu/.done $(TOOLS)/bindings/.done
 # Each is a folder of tests/ that `make test` leaves out.
 SUITES := drills capacity server deploys redeploys examples compatibility
@@ -136,6 +136,10 @@ $(TOOLS)/node/.done $(TOOLS)/cdktn/.done: $(TOOLS)/conda/.done
 # Built here so that nothing in the sandbox needs the network.
 $(TOOLS)/cache/controller/.done: $(CONTROLLER)/requirements.lock .venv/.done
 	$(BIN)/python -c 'from cdktf_prefect_ecs.orchestration.package import dependency_layer; dependency_layer()'
+	@touch $@
+
+$(TOOLS)/cache/controller/.releases: tests/released/records.py $(TOOLS)/cache/controller/.done
+	$(BIN)/python -m tests.released.build_layers
 	@touch $@
 
 $(TOOLS)/sandbox/.done $(TOOLS)/oldest/.done: $(TOOLS)/%/.done: Pipfile.lock $(TOOLS)/conda/.done
