@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 from hypothesis import settings
@@ -18,6 +19,10 @@ os.environ.update(AWS_EC2_METADATA_DISABLED="true", CHECKPOINT_DISABLE="1", DO_N
 # In tests/drills, each worker deploys an installation of its own.
 if worker := os.environ.get("PYTEST_XDIST_WORKER"):
     os.environ["DRILL_NAME_SUFFIX"] = f"-{worker}"
+# Under nohup or `&`, the commands that tests signal would inherit an ignored signal. They do not inherit a handler.
+for number in (signal.SIGHUP, signal.SIGINT):
+    if signal.getsignal(number) == signal.SIG_IGN:
+        signal.signal(number, lambda *_: None)
 
 
 @pytest.fixture(scope="module")
