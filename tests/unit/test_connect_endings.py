@@ -5,7 +5,6 @@ import os
 import signal
 import stat
 import subprocess
-import sys
 import threading
 import tomllib
 from contextlib import ExitStack, suppress
@@ -58,8 +57,8 @@ class Laptop(ExitStack):
         self.callback(server.shutdown)
         return server.port
 
-    def start(self, name="production", *command, before=()):
-        arguments = [*before, ROOT / ".venv/bin/prefect-ecs", "connect", name, "--port", str(free_port()), "--"]
+    def start(self, name="production", *command):
+        arguments = [ROOT / ".venv/bin/prefect-ecs", "connect", name, "--port", str(free_port()), "--"]
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
         process = self.enter_context(
             subprocess.Popen([*arguments, *command], env=self.environment, text=True, start_new_session=True, **pipes)
@@ -67,8 +66,8 @@ class Laptop(ExitStack):
         self.callback(self._end, process)
         return process
 
-    def connect(self, name="production", **options):
-        process = self.start(name, **options)
+    def connect(self, name="production"):
+        process = self.start(name)
         said = process.stdout.readline()
         assert said.startswith("The UI is at "), process.stderr.read()
         process.url = said.split()[4].removesuffix(".") + "/api"
@@ -136,9 +135,7 @@ def end(process):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP], ids=lambda each: each.name)
 def test_a_signal_closes_the_tunnel_and_restores_the_profiles(laptop, number):
-    # A background job, as pytest may be, starts with signals ignored.
-    reset = "import os, signal, sys; [signal.signal(number, signal.SIG_DFL) for number in (1, 2)]"
-    connected = laptop.connect(before=(sys.executable, "-c", f"{reset}; os.execv(sys.argv[1], sys.argv[1:])"))
+    connected = laptop.connect()
     assert (laptop.profiles["active"], laptop.holds_login, answers(connected.url)) == ("production", True, True)
     assert stat.S_IMODE((laptop.home / "profiles.toml").stat().st_mode) == 0o600
     connected.send_signal(number)
