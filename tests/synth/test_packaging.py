@@ -40,7 +40,7 @@ def test_wheel_from_the_sdist_holds_every_file_of_the_package(source, built):
 def test_sdist_holds_only_the_package_and_its_manual(built):
     with tarfile.open(built[0]) as sdist:
         top = {name.split("/")[1] for name in sdist.getnames()}
-    assert top == {"constructs", "docs", "README.md", "pyproject.toml", "PKG-INFO", ".gitignore"}
+    assert top == {"constructs", "docs", "README.md", "CHANGELOG.md", "pyproject.toml", "PKG-INFO", ".gitignore"}
 
 
 def test_mypy_passes_a_new_project_and_finds_a_wrong_type_with_the_installed_wheel(built, tmp_path):
