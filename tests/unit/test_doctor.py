@@ -336,7 +336,9 @@ def test_canary_checks_what_claims_rest_on_and_the_images_version(monkeypatch, a
     assert [each[: len(complaint or "")] for each in canary_against(**api)] == ([complaint] if complaint else [])
 
 
-@pytest.mark.parametrize(("ports", "is_open"), [({"FromPort": 1, "ToPort": 65_535}, True), ({}, False)])
-def test_way_to_a_servers_balancer_is_told_from_that_to_the_endpoints(ports, is_open):
-    vpc = Vpc({}, [], [], [], [TO_ENDPOINTS | ports])
+@pytest.mark.parametrize("ports", [{"FromPort": 1, "ToPort": 65_535}, {}])
+@pytest.mark.parametrize(("peer", "is_open"), [("sg-balancer", True), ("sg-endpoints", False)])
+def test_way_to_a_servers_balancer_is_told_from_that_to_the_endpoints(ports, peer, is_open):
+    rule = TO_ENDPOINTS | ports | {"ReferencedGroupInfo": {"GroupId": peer}}
+    vpc = Vpc({}, [], [{"Groups": [{"GroupId": "sg-endpoints"}]}], [], [rule])
     assert (vpc.obstacle_to_private(["sg-task"], 443) is None) == is_open

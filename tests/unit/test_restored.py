@@ -1,7 +1,9 @@
 """What the event archive says of a run that a restored database holds."""
 
+import json
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from unittest.mock import Mock
 from uuid import uuid4
 
 import pytest
@@ -10,7 +12,7 @@ from prefect.client.schemas.objects import FlowRun
 from cdktf_prefect_ecs import claim
 from cdktf_prefect_ecs.clients.tasks import Task
 from cdktf_prefect_ecs.contract import states
-from cdktf_prefect_ecs.diagnosis.restored import Archive, HeldRun, judge
+from cdktf_prefect_ecs.diagnosis.restored import Archive, HeldRun, judge, read_archive
 from cdktf_prefect_ecs.server_tasks import __file__ as programs
 
 SNAPSHOT, HOUR = datetime(2031, 1, 15, tzinfo=UTC), timedelta(hours=1)
@@ -49,6 +51,21 @@ def test_only_a_run_that_nothing_speaks_against_did_not_run(tasks, had_begun, ar
         Archive(starts=SNAPSHOT + archive_hours * HOUR, tasks=tasks),
     )
     assert judge(held, archive, known_run_ids={str(RUN.id), KNOWN}).kind == kind
+
+
+def test_on_a_shared_cluster_the_installations_own_archive_is_read():
+    own, aws = "/aws/events/guest-archive/owner", Mock()
+    kept = {own: [task()], "/aws/events/owner-archive": []}
+
+    def pages(*, logGroupName=None, **_):  # noqa: N803
+        events = ({"detail-type": "ECS Task State Change", "detail": each.described} for each in kept[logGroupName])
+        return [{"events": [{"message": json.dumps(event)} for event in events]}]
+
+    aws.ecs.get_paginator.return_value.paginate.return_value = []
+    aws.logs.describe_log_groups.return_value = {"logGroups": [{"logGroupName": own, "creationTime": 0}]}
+    aws.logs.get_paginator.return_value.paginate = pages
+    archive = read_archive(aws, "guest", "arn:aws:ecs:eu-west-1:1:cluster/owner", SNAPSHOT)
+    assert judge(HeldRun(run=RUN, since=SNAPSHOT, had_begun=False), archive, known_run_ids=set()).kind == "ran"
 
 
 def test_migration_task_uses_the_controllers_names():

@@ -14,6 +14,7 @@ from cdktf_prefect_ecs.contract.names import ARCHIVE_PREFIX, CONTAINER_NAME, arc
 from cdktf_prefect_ecs.errors import OperationError
 
 _SERVICES_AT_ONCE = 10
+_TASK_EVENT = "ECS Task State Change"
 
 
 class Cluster:
@@ -69,9 +70,11 @@ class Cluster:
                 events.append(json.loads(line["message"]))
         return [event for event in events if isinstance(event, dict)]
 
-    def archived_tasks(self, since: datetime, term: str = "ECS Task State Change") -> list[Task]:
-        events = self.archived(since, term) or ()
-        return [Task(event["detail"]) for event in events if event.get("detail-type") == "ECS Task State Change"]
+    def archived_tasks(self, since: datetime, term: str = _TASK_EVENT) -> list[Task]:
+        return _tasks_of(self.archived(since, term) or [])
+
+    def tasks_archived_in(self, log_group: str, since: datetime) -> list[Task]:
+        return _tasks_of(self._events_in(log_group, since, _TASK_EVENT))
 
     def prefect_urls(self) -> set[str]:
         """The Prefect APIs that its services use."""
@@ -111,6 +114,10 @@ class Cluster:
         request = {**where, **(pattern if quoted else {}), "startTime": int(since.timestamp() * 1000)}
         for page in self._aws.logs.get_paginator("filter_log_events").paginate(**request):
             yield from page["events"]
+
+
+def _tasks_of(events: list[dict[str, Any]]) -> list[Task]:
+    return [Task(event["detail"]) for event in events if event.get("detail-type") == _TASK_EVENT]
 
 
 def archive_owners(aws: Clients) -> list[tuple[str, str]]:

@@ -78,7 +78,7 @@ def read_archive(aws: Clients, installation: str, cluster_arn: str, since: datet
         starts = datetime.fromtimestamp(group["creationTime"] / 1000, UTC)
         if days := group.get("retentionInDays"):
             starts = max(starts, now - timedelta(days=days))
-        tasks += cluster.archived_tasks(since - _EARLY)
+        tasks += cluster.tasks_archived_in(log_group, since - _EARLY)
     latest = {task.arn: task for task in sorted(tasks, key=lambda task: task.is_stopped)}
     return Archive(starts=starts, tasks=[task for task in latest.values() if task.has_started or not task.is_stopped])
 

@@ -99,8 +99,9 @@ class Vpc:
     def obstacle_to_private(self, groups: Sequence[str], port: int) -> str | None:
         """Only the near side: the server may be anywhere behind a peering or a transit gateway."""
         rules = self._rules(groups, port, outbound=True)
-        # A rule to a group for one port is to an endpoint or a database. That to a server's balancer is for all.
-        is_open = any("CidrIpv4" in rule or rule.get("FromPort") != rule.get("ToPort") for rule in rules)
+        peers = {rule["ReferencedGroupInfo"]["GroupId"] for rule in rules if "ReferencedGroupInfo" in rule}
+        of_endpoints = {group["GroupId"] for each in self.endpoints for group in each.get("Groups", [])}
+        is_open = any("CidrIpv4" in rule for rule in rules) or bool(peers - of_endpoints)
         return None if is_open else f"{_named(groups)} lets nothing out on port {port}"
 
     def _admits(self, groups: Sequence[str], peers: Sequence[str], subnets: Sequence[str], *, outbound: bool) -> bool:
