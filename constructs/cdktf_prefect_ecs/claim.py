@@ -27,11 +27,14 @@ from typing import Any
 State = Mapping[str, Any]
 Request = Callable[..., "tuple[int, Any]"]
 
-HELD, HELD_AFTER_STOP, HELD_BY_STANDBY = HOLDS = ("AwaitingCapacity", "AwaitingRestart", "HeldByStandby")
+# The last is in the histories of runs from before an upgrade.
+HOLDS = ("AwaitingCapacity", "AwaitingRestart", "HeldByStandby")
+HELD, HELD_AFTER_STOP = HOLDS[:2]
 RETRY = "InfrastructureRetry"
 SLOT_LOST, SLOT_TAKEN = "Deployment concurrency slot lost during provisioning", "Deployment concurrency limit reached"
 SIGTERM_BEHAVIOR = "PREFECT_FLOW_RUN_EXECUTE_SIGTERM_BEHAVIOR"
-SITECUSTOMIZE_VARIABLE = "PREFECT_ECS_SITECUSTOMIZE"
+MODULE_VARIABLE = "PREFECT_ECS_MODULE_"
+"""Starts the name of each variable that holds a module for the flow's Python."""
 SHARED_ID_LENGTH = 32
 """The controller's transition id starts as the id of the state that it means to replace."""
 _WORKERS_PATIENCE_SECONDS = 240
@@ -104,6 +107,11 @@ def void_of(key: str) -> str:
     return f"{key}-void"
 
 
+def is_workers_void(value: Mapping[str, Any]) -> bool:
+    """The worker voids only a claim of its own, which says nothing of whether the flow has run."""
+    return bool(value.get("by_worker"))
+
+
 def take(request: Request, run_id: str, task_arn: str, nonce: str) -> str | None:
     """Claim the run for this process, or say why it must not start."""
     path = f"/flow_runs/{run_id}"
@@ -116,14 +124,14 @@ def take(request: Request, run_id: str, task_arn: str, nonce: str) -> str | None
     grant = states_of_grant(states, has_deployment=bool(run["deployment_id"]))
     if obstacle := _obstacle(run, grant):
         return obstacle
-    number = 0
-    while request("GET", f"{path}/input/{void_of(key_of(grant[0]['id'], number))}")[0] == 200:
-        number += 1
-    if number == 0 and has_run(grant):
+    voids: list[Any] = []
+    while (void := request("GET", f"{path}/input/{void_of(key_of(grant[0]['id'], len(voids)))}"))[0] == 200:
+        voids.append(void[1])
+    if all(map(is_workers_void, voids)) and has_run(grant):
         return "the flow has already begun"
     if _worker_may_crash_it(run, task_arn):
         raise UnavailableError("the worker is still submitting the flow run")
-    key, runs_before = key_of(grant[0]["id"], number), sum(state["type"] == "RUNNING" for state in states)
+    key, runs_before = key_of(grant[0]["id"], len(voids)), sum(state["type"] == "RUNNING" for state in states)
     mine = {"task": task_arn, "nonce": nonce, "runs_before": runs_before}
     is_new = request("POST", f"{path}/input", {"key": key, "value": json.dumps(mine)})[0] == 201
     # The key may be ours, from a request whose reply was lost.
@@ -152,7 +160,7 @@ def _obstacle(run: Mapping[str, Any], grant: Sequence[State]) -> str | None:
 
 
 def _worker_may_crash_it(run: Mapping[str, Any], task_arn: str) -> bool:
-    """A worker that lost RunTask's reply may give up. That revokes the run's lease, and the engine stops the flow."""
+    """A stock worker that lost RunTask's reply may crash the run, which frees its deployment's slot."""
     state = run["state"]
     if not state["state_details"].get("deployment_concurrency_lease_id"):
         return False
@@ -215,25 +223,25 @@ def trust_the_server(environment: MutableMapping[str, str]) -> None:
 
         files.append(certifi.where())
     roots = [Path(file).read_bytes() for file in files if file]
-    bundle = _write("roots.pem", b"\n".join([*roots, base64.b64decode(authority)]))
-    environment["PREFECT_API_SSL_CERT_FILE"] = str(bundle)
+    folder = _write({"roots.pem": b"\n".join([*roots, base64.b64decode(authority)])})
+    environment["PREFECT_API_SSL_CERT_FILE"] = str(folder / "roots.pem")
 
 
-def _install_sitecustomize(environment: MutableMapping[str, str]) -> None:
-    """A pool with a result bucket has one."""
-    if source := environment.get(SITECUSTOMIZE_VARIABLE):
-        folder = _write("sitecustomize.py", source.encode()).parent
-        # An empty entry would stand for the working directory.
-        environment["PYTHONPATH"] = os.pathsep.join(filter(None, [str(folder), environment.get("PYTHONPATH")]))
+def _install_modules(environment: MutableMapping[str, str]) -> None:
+    names = [name for name in environment if name.startswith(MODULE_VARIABLE)]
+    folder = _write({f"{name[len(MODULE_VARIABLE) :].lower()}.py": environment.pop(name).encode() for name in names})
+    # An empty entry would stand for the working directory.
+    environment["PYTHONPATH"] = os.pathsep.join(filter(None, [str(folder), environment.get("PYTHONPATH")]))
 
 
-def _write(name: str, content: bytes) -> Path:
-    file = Path(tempfile.mkdtemp(prefix="prefect-ecs-"), name)
-    file.write_bytes(content)
-    # The command may go on as another user.
-    file.chmod(0o644)
-    file.parent.chmod(0o755)
-    return file
+def _write(files: Mapping[str, bytes]) -> Path:
+    """Returns their new folder. The command may go on as another user."""
+    folder = Path(tempfile.mkdtemp(prefix="prefect-ecs-"))
+    folder.chmod(0o755)
+    for name, content in files.items():
+        (folder / name).write_bytes(content)
+        (folder / name).chmod(0o644)
+    return folder
 
 
 def _send(opener: urllib.request.OpenerDirector, request: urllib.request.Request) -> tuple[int, str]:
@@ -263,11 +271,11 @@ def _say(text: str) -> None:
 
 
 def main() -> None:
-    # A container's first process ignores a signal that has no handler. Any code but 0 has the observer crash the run.
+    # A container's first process ignores a signal that has no handler. Any code but 0 would look like a fault.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     try:
         trust_the_server(os.environ)
-        _install_sitecustomize(os.environ)
+        _install_modules(os.environ)
     except OSError as error:
         fix = "A task needs a writable /tmp or TMPDIR, and the file that PREFECT_API_SSL_CERT_FILE names, if any."
         sys.exit(f"ClaimError: {error}. {fix}")

@@ -1,6 +1,6 @@
 """Decides which due runs start now, and where. It changes nothing itself."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from uuid import UUID
 
@@ -16,20 +16,26 @@ class DueRun:
     size: Resources
     waited_seconds: float = 0
     capacity: Capacity = "own"
-    is_child: bool = False
     has_parent_here: bool = False
     """Its parent holds room in this pool while it waits for this run."""
+    limits: tuple[str, ...] = ()
+    """The concurrency limits in which it needs a slot."""
 
 
-def admit(admission: Admission, due: Sequence[DueRun], reserved: Sequence[Reservation]) -> dict[UUID, Reservation]:
+def admit(
+    admission: Admission, due: Sequence[DueRun], reserved: Sequence[Reservation], free_slots: Mapping[str, int]
+) -> dict[UUID, Reservation]:
     """Takes the runs in Prefect's order. Once one has no room, none behind it gets the room that it waits for."""
     fallback_room = admission.fallback.room if admission.fallback else Room(runs=0)
     spaces = {
         is_fallback: Space(room, [each for each in reserved if each.is_on_fallback == is_fallback])
         for is_fallback, room in ((False, admission.room), (True, fallback_room))
     }
-    admitted = {}
+    admitted, slots = {}, dict(free_slots)
     for run in due:
+        # It could not use the room, so it keeps none from the runs behind it.
+        if any(slots[limit] <= 0 for limit in run.limits):
+            continue
         places = _places(admission, run)
         for place in places:
             space = spaces[place.is_on_fallback]
@@ -37,6 +43,7 @@ def admit(admission: Admission, due: Sequence[DueRun], reserved: Sequence[Reserv
             if (run.has_parent_here or not space.is_awaited) and space.fits(place.size):
                 space.take(place.size)
                 admitted[run.id] = place
+                slots |= {limit: slots[limit] - 1 for limit in run.limits}
                 break
         else:
             for place in places:
@@ -55,7 +62,5 @@ def _places(admission: Admission, run: DueRun) -> list[Reservation]:
         return [fallback, own] if run.has_parent_here else [fallback]
     if not (admission.room.has_failed or run.waited_seconds >= admission.fallback.after_seconds):
         return [own]
-    # A released run is first in line, so it would be the one that tries the failed capacity every time. And a child
-    # whose submission fails is shown as crashed, which its parent may see.
-    is_spared = run.capacity == "prefers-fallback" or (run.is_child and admission.room.has_failed)
-    return [fallback, own] if is_spared else [own, fallback]
+    # A released run is first in line, so it would be the one that tries the failed capacity every time.
+    return [fallback, own] if run.capacity == "prefers-fallback" else [own, fallback]

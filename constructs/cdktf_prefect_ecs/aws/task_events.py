@@ -15,7 +15,8 @@ from cdktf_prefect_ecs.spec.timings import Timings
 class TaskEvents(EventQueue):
     """The queue from which the workers' ECS observer learns that a flow's task has stopped.
 
-    The observer crashes the run whatever the cause. So the queue delays each event, and the controller acts first.
+    The observer forwards each event to Prefect. If the controller has not answered the stop by then, it also copies the
+    task's log onto the run.
 
     Args:
         cluster: The cluster that the tasks run in.
@@ -32,9 +33,8 @@ class TaskEvents(EventQueue):
         stopped_flow_tasks = {
             "clusterArn": [cluster.arn],
             "startedBy": [{"prefix": pool_task_marker(deployment)}],
-            # On a delayed PROVISIONING event, the observer would make a released run Pending, with no task.
             "lastStatus": ["STOPPED"],
-            # The controller knows why it stopped a task, and a crash would end a child's retries.
+            # The controller says on the run why it stopped a task.
             "stoppedReason": [{"anything-but": {"prefix": OUR_STOP}}],
         }
         super().__init__(

@@ -1,14 +1,79 @@
-"""A flow run's claims, which Prefect keeps as its inputs."""
+"""A flow run's claims. They are its inputs, whose keys Prefect creates only once."""
 
-from uuid import UUID
+import json
+import uuid
+from dataclasses import dataclass
+from datetime import datetime
 
+import httpx
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.objects import FlowRunInput
+
+from cdktf_prefect_ecs.claim import is_workers_void, key_of, void_of
 
 # This call has no offset, and no bound on its limit.
 _ALL = 100_000
 
 
-def claim_inputs(client: SyncPrefectClient, run_id: UUID) -> list[FlowRunInput]:
+def claim_inputs(client: SyncPrefectClient, run_id: uuid.UUID) -> list[FlowRunInput]:
     """Every claim, and every mark that voids one."""
     return client.filter_flow_run_input(run_id, key_prefix="claim-", limit=_ALL, exclude_keys=set())
+
+
+@dataclass(frozen=True, kw_only=True)
+class Claim:
+    task_arn: str | None
+    """None if the controller or the worker took the claim, so that no task could."""
+    runs_before: int
+    """How many Running states the flow run had by then."""
+    created: datetime
+
+
+class Claims:
+    """A run's claims, as they were when this was made."""
+
+    def __init__(self, client: SyncPrefectClient, run_id: uuid.UUID) -> None:
+        self._client, self._run_id = client, run_id
+        self._inputs = {each.key: each for each in claim_inputs(client, run_id)}
+
+    def voided(self, grant_id: uuid.UUID) -> int:
+        """How many the controller has voided."""
+        return sum(not is_workers_void(json.loads(void.value)) for void in self._voids(grant_id))
+
+    def current(self, grant_id: uuid.UUID) -> Claim | None:
+        if (found := self._inputs.get(self._key(grant_id))) is None or found.created is None:
+            return None
+        value = json.loads(found.value)
+        return Claim(task_arn=value["task"], runs_before=value["runs_before"], created=found.created)
+
+    def take(self, grant_id: uuid.UUID) -> bool:
+        """Keep every task from starting. False if someone got there first."""
+        key, mine = self._key(grant_id), {"task": None, "runs_before": 0, "nonce": uuid.uuid4().hex}
+        if self._create(key, mine):
+            return True
+        # The key may be ours, from a request whose reply was lost.
+        return any(
+            each.key == key and json.loads(each.value) == mine for each in claim_inputs(self._client, self._run_id)
+        )
+
+    def void(self, grant_id: uuid.UUID, *, by_worker: bool = False) -> None:
+        """Let one more task start."""
+        self._create(void_of(self._key(grant_id)), {"by_worker": True} if by_worker else {})
+
+    def _voids(self, grant_id: uuid.UUID) -> list[FlowRunInput]:
+        voids: list[FlowRunInput] = []
+        while void := self._inputs.get(void_of(key_of(grant_id, len(voids)))):
+            voids.append(void)
+        return voids
+
+    def _key(self, grant_id: uuid.UUID) -> str:
+        return key_of(grant_id, len(self._voids(grant_id)))
+
+    def _create(self, key: str, value: object) -> bool:
+        try:
+            self._client.create_flow_run_input(self._run_id, key, json.dumps(value))
+        except httpx.HTTPStatusError as error:
+            if error.response.status_code != httpx.codes.CONFLICT:
+                raise
+            return False
+        return True

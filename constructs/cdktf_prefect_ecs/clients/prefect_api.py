@@ -10,7 +10,7 @@ import httpx
 from prefect.client.orchestration import SyncPrefectClient
 
 from cdktf_prefect_ecs.clients.aws import Clients
-from cdktf_prefect_ecs.clients.prefect_errors import Advice, PrefectUnavailableError, translated
+from cdktf_prefect_ecs.clients.prefect_errors import Advice, PrefectBusyError, PrefectUnavailableError, translated
 from cdktf_prefect_ecs.clients.secrets import read_secret
 from cdktf_prefect_ecs.contract.requests import Connection
 
@@ -18,15 +18,16 @@ _TIMEOUT = httpx.Timeout(30, connect=5)
 
 
 @contextmanager
-def connect(connection: Connection, aws: Clients) -> Iterator[SyncPrefectClient]:
+def connect(connection: Connection, aws: Clients, *, waits_for_rate_limit: bool = True) -> Iterator[SyncPrefectClient]:
     """A client whose failures come out as messages for people. It handles CSRF and retries 429 and 503 itself."""
     secret = _read_secret(connection, aws)
     trust = {"verify": trusting(connection.certificate)} if connection.certificate else {}
+    hooks = {} if waits_for_rate_limit else {"event_hooks": {"response": [_stop_at_rate_limit]}}
     client = SyncPrefectClient(
         connection.url,
         api_key=secret if connection.setting == "PREFECT_API_KEY" else None,
         auth_string=secret if connection.setting == "PREFECT_API_AUTH_STRING" else None,
-        httpx_settings={"timeout": _TIMEOUT, **trust},
+        httpx_settings={"timeout": _TIMEOUT, **trust, **hooks},
     )
     with translated(_advice(connection)), client:
         _probe(client, connection)
@@ -38,6 +39,12 @@ def trusting(certificate: str) -> ssl.SSLContext:
     context = ssl.create_default_context(cafile=certifi.where())
     context.load_verify_locations(cadata=base64.b64decode(certificate).decode())
     return context
+
+
+def _stop_at_rate_limit(response: httpx.Response) -> None:
+    """Prefect Cloud's limit is the account's, so further calls would take what workers and flows need."""
+    if response.status_code == httpx.codes.TOO_MANY_REQUESTS:
+        raise PrefectBusyError("Prefect limits the account's requests (HTTP 429). The next sweep goes on from here.")
 
 
 def _probe(client: SyncPrefectClient, connection: Connection) -> None:

@@ -8,7 +8,15 @@ from typing import Any
 from prefect.client.schemas.objects import FlowRun, State
 
 from cdktf_prefect_ecs import claim
-from cdktf_prefect_ecs.contract.states import ENDINGS, HELD_AFTER_STOP, RETRY, SUBMISSION_CRASHES, UNATTENDED
+from cdktf_prefect_ecs.contract.states import (
+    ENDINGS,
+    HELD_AFTER_STOP,
+    NOT_SUBMITTED,
+    POOL_REMOVED,
+    RETRY,
+    SUBMISSION_CRASHES,
+    UNATTENDED,
+)
 
 _OBSERVERS_CRASHES = ("ECS task failed to start", "The following containers stopped")
 # What the runner and the engine write from inside the task. A person's words are none of these.
@@ -20,6 +28,8 @@ _FLOWS_CRASHES = (
     "Request to ",
     "Request failed while attempting",
 )
+# Of the automation that Prefect's documentation gives for zombie runs.
+_ZOMBIE_CRASHES = ("Flow run marked as crashed due to missing heartbeats",)
 _OUR_CAUSE = re.compile(r"\[[a-z.-]+\] .* Fix: ")
 
 
@@ -27,8 +37,16 @@ def _crashed_with(state: State[Any], starts: tuple[str, ...]) -> bool:
     return state.is_crashed() and state.name not in ENDINGS and (state.message or "").startswith(starts)
 
 
-def is_submission_crash(state: State[Any]) -> bool:
-    return _crashed_with(state, SUBMISSION_CRASHES)
+def is_workers_hold(state: State[Any]) -> bool:
+    return state.name == RETRY and (state.message or "").startswith(NOT_SUBMITTED)
+
+
+def is_failed_submission(state: State[Any]) -> bool:
+    return is_workers_hold(state) or _crashed_with(state, SUBMISSION_CRASHES)
+
+
+def is_zombie_crash(state: State[Any]) -> bool:
+    return _crashed_with(state, _ZOMBIE_CRASHES)
 
 
 def is_flows_crash(state: State[Any]) -> bool:
@@ -41,8 +59,14 @@ def is_reported_crash(state: State[Any]) -> bool:
     return (
         is_ours
         or state.name == UNATTENDED
-        or _crashed_with(state, (*SUBMISSION_CRASHES, *_OBSERVERS_CRASHES, *_FLOWS_CRASHES))
+        or _crashed_with(state, (*SUBMISSION_CRASHES, *_OBSERVERS_CRASHES, *_FLOWS_CRASHES, *_ZOMBIE_CRASHES))
     )
+
+
+def is_unknown_crash(state: State[Any]) -> bool:
+    """A person may have written it, so it stands. But so may a Prefect that has changed its words."""
+    is_known = state.name in ENDINGS or is_reported_crash(state) or _crashed_with(state, (POOL_REMOVED,))
+    return state.is_crashed() and not is_known
 
 
 def lost_its_slot(state: State[Any]) -> bool:

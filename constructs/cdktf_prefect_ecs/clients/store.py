@@ -3,6 +3,7 @@
 import json
 import time
 import uuid
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
@@ -129,16 +130,20 @@ class Store:
 
     def forget_sweeps(self, pool: str) -> None:
         self.forget(f"progress/{pool}")
-        for run_id in self.unchecked_runs(pool):
+        for run_id in self.unchecked_runs()[pool]:
             self.forget_unchecked(pool, run_id)
 
     def note_unchecked(self, pool: str, run_id: str) -> None:
         """We are about to write this run's state, and may die before we see what the write replaced."""
         self._db.put_item(TableName=self._table, Item=_key(f"unchecked/{pool}/{run_id}"))
 
-    def unchecked_runs(self, pool: str) -> set[str]:
-        prefix, keys = f"unchecked/{pool}/", (item["key"]["S"] for item in self._scan())
-        return {key.removeprefix(prefix) for key in keys if key.startswith(prefix)}
+    def unchecked_runs(self) -> dict[str, set[str]]:
+        """By pool."""
+        by_pool = defaultdict(set)
+        for kind, *names in (item["key"]["S"].split("/") for item in self._scan()):
+            if kind == "unchecked":
+                by_pool[names[0]].add(names[1])
+        return by_pool
 
     def is_unchecked(self, pool: str, run_id: str) -> bool:
         key = _key(f"unchecked/{pool}/{run_id}")

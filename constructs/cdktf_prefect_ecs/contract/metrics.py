@@ -20,5 +20,6 @@ class Metric(StrEnum):
     START_FAILURES = "StartFailures"
     SUSPENDED = "Suspended"
     SWEEPS = "Sweeps"
+    UNKNOWN_CRASHES = "UnknownCrashes"
     WAITING_RUNS = "WaitingRuns"
     WORKER_DOWN = "WorkerDown"

@@ -7,6 +7,8 @@ POOL_TASK_PREFIX = "prefect-pool/"
 ARCHIVE_PREFIX = "/aws/events/"
 STRANDED_OUTPUT = "stranded_deployments"
 INSTALLATION_TAG = "prefect-ecs-deployment"
+WORKER_OF_VARIABLE = "PREFECT_ECS_WORKER_OF"
+"""Tells a worker its installation and its pool, with a slash between."""
 # Under any other name, the observer counts a sidecar's exit code as the flow's.
 CONTAINER_NAME = "prefect"
 _HASH_LENGTH = 6
@@ -31,6 +33,11 @@ def _kept_start(name: str, limit: int) -> str:
 def controller_name(installation: str) -> str:
     """The name of the controller's function and of its table."""
     return f"{installation}-controller"
+
+
+def pool_record_key(pool: str) -> str:
+    """The key of a pool's item in that table."""
+    return f"pool/{pool}"
 
 
 def archive_log_group(installation: str, cluster: str) -> str:
@@ -88,10 +95,6 @@ def pool_task_marker(installation: str, pool: str = "") -> str:
 def installation_of_marker(marker: str) -> str | None:
     found = re.fullmatch(rf"{POOL_TASK_PREFIX}([^/]+)/[^/]+", marker)
     return found[1] if found else None
-
-
-def hold_automation(installation: str, attempt: int) -> str:
-    return f"{installation}: hold failed submission {attempt}"
 
 
 def release_automation(installation: str) -> str:

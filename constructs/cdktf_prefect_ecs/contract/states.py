@@ -6,9 +6,8 @@ HELD = claim.HELD
 """Held while its pool has no room. It spends no retry."""
 HELD_AFTER_STOP = claim.HELD_AFTER_STOP
 """Held after a failure of its own, which spends one."""
-HELD_BY_STANDBY = claim.HELD_BY_STANDBY
 UNATTENDED = "Unattended"
-"""A failed submission that the controller has not answered."""
+"""A stock worker's failed submission that the controller has not answered."""
 RETRY = claim.RETRY
 FAILED_TO_START, EXHAUSTED, TASK_STOPPED = ENDINGS = ("FailedToStart", "RetriesExhausted", "TaskStopped")
 SUBMISSION_CRASHES = (
@@ -16,6 +15,9 @@ SUBMISSION_CRASHES = (
     # Older workers' wording.
     "Flow run could not be submitted to infrastructure",
 )
+NOT_SUBMITTED = "The worker could not start its task, and will try again."
+"""Starts the message with which our worker schedules a run again. Its error follows."""
+POOL_REMOVED = "Stopped because the work pool"
 WAITS = "It waits, and spends no retry."
 AWAITING_REVIEW = "AwaitingReview"
 """Held by a server's migration task, in a database that was restored."""

@@ -1,12 +1,14 @@
 """The metrics of a pool that alarms and the dashboard read."""
 
+import json
 from datetime import timedelta
 from functools import partial
 
-from prefect.client.schemas.filters import TaskRunFilter, WorkQueueFilter
-from prefect.client.schemas.objects import FlowRun, WorkerStatus
+from prefect.client.schemas.filters import FlowRunFilter, WorkQueueFilter
+from prefect.client.schemas.objects import FlowRun, WorkerStatus, WorkPool, WorkPoolStatus
 
 from cdktf_prefect_ecs.admission.space import own_space
+from cdktf_prefect_ecs.clients.families import with_running_descendants
 from cdktf_prefect_ecs.clients.paging import every
 from cdktf_prefect_ecs.contract.metrics import Metric
 from cdktf_prefect_ecs.controller.heartbeats import silent_runs
@@ -14,12 +16,14 @@ from cdktf_prefect_ecs.controller.watched_pool import WatchedPool, now
 
 
 def measure(pool: WatchedPool) -> dict[Metric, float]:
-    live = pool.client.read_work_pool(pool.name)
+    live = pool.workspace.pools.get(pool.name) or pool.client.read_work_pool(pool.name)
     active = [run for run in pool.active_runs if run.state and not run.state.is_cancelling()]
     # Runs wait in a paused pool or queue because someone wants them to.
-    waiting, oldest = (0, 0.0) if live.is_paused else _backlog(pool)
-    # Newest heartbeat first, and each deploy leaves a worker behind.
-    workers = pool.client.read_workers_for_work_pool(pool.name, limit=10)
+    waiting, oldest = (
+        (0, 0.0) if live.is_paused or pool.name not in pool.workspace.may_have_due_runs else _backlog(pool)
+    )
+    for run in pool.unknown_crashes:
+        print(json.dumps({"run": str(run.id), "pool": pool.name, "crashed": "in unknown words"}))
     return {
         Metric.LIMIT: live.concurrency_limit or 0,
         Metric.ACTIVE_RUNS: len(active),
@@ -29,7 +33,8 @@ def measure(pool: WatchedPool) -> dict[Metric, float]:
         Metric.AT_MAXIMUM: int(waiting > 0 and (len(active) >= pool.desired.limit or _has_no_room(pool))),
         Metric.DEADLOCKED: int(waiting > 0 and _is_deadlocked(pool, active)),
         Metric.SILENT_RUNS: len(silent_runs(pool, (run for run in active if run.state and run.state.is_running()))),
-        Metric.WORKER_DOWN: int(not any(worker.status == WorkerStatus.ONLINE for worker in workers)),
+        Metric.UNKNOWN_CRASHES: len(pool.unknown_crashes),
+        Metric.WORKER_DOWN: int(_is_worker_down(pool, live)),
     }
 
 
@@ -50,20 +55,28 @@ def _backlog(pool: WatchedPool) -> tuple[int, float]:
     return 0, 0.0
 
 
+def _is_worker_down(pool: WatchedPool, live: WorkPool) -> bool:
+    if live.status == WorkPoolStatus.READY:
+        return False
+    # A pause hides the status. The newest heartbeat comes first, and each deploy leaves a worker behind.
+    workers = pool.client.read_workers_for_work_pool(pool.name, limit=10)
+    return not any(worker.status == WorkerStatus.ONLINE for worker in workers)
+
+
 def _is_deadlocked(pool: WatchedPool, active: list[FlowRun]) -> bool:
     """Whether every run that holds a slot waits for a child, and some child is overdue in this very pool."""
-    if not active:
-        return False
-    ids = {"any_": [run.id for run in active]}
-    overdue_children = {
-        "parent_flow_run_id": ids,
-        "state": {"type": {"any_": ["SCHEDULED"]}},
-        "next_scheduled_start_time": {"before_": now() - timedelta(seconds=3 * pool.watch.timings.worker_poll_seconds)},
+    scheduled = {"state": {"type": {"any_": ["SCHEDULED"]}}}
+    overdue = now() - timedelta(seconds=3 * pool.watch.timings.worker_poll_seconds)
+    overdue_children = scheduled | {
+        "parent_task_run_id": {"is_null_": False},
+        "next_scheduled_start_time": {"before_": overdue},
     }
-    if not pool.count_runs(overdue_children):
+    if not (active and pool.count_runs(overdue_children)):
         return False
-    # `run_deployment` leaves a task run in the parent, whose state follows the child's.
-    waits = TaskRunFilter.model_validate(
-        {"subflow_runs": {"exists_": True}, "state": {"type": {"any_": ["SCHEDULED"]}}}
-    )
-    return pool.count_runs({"id": ids}, task_run_filter=waits) == len(active)
+    everyone = []
+    for run in active:
+        everyone += (family := with_running_descendants(pool.client, [run.id]))
+        children = FlowRunFilter.model_validate(scheduled | {"parent_flow_run_id": {"any_": family}})
+        if not pool.client.count_flow_runs(flow_run_filter=children):
+            return False
+    return bool(pool.count_runs(overdue_children | {"parent_flow_run_id": {"any_": everyone}}))

@@ -31,6 +31,7 @@ from cdktf_prefect_ecs.controller.scaling import launch_ahead, pool_limit, share
 from cdktf_prefect_ecs.controller.scaling.host_start_failures import is_host_fault
 from cdktf_prefect_ecs.controller.scaling.outage import StartFailure
 from cdktf_prefect_ecs.controller.watched_pool import WatchedPool, now
+from cdktf_prefect_ecs.controller.workspace import Workspace
 from cdktf_prefect_ecs.errors import OperationError
 
 logger = logging.getLogger(__name__)
@@ -50,15 +51,19 @@ class Supervisor(ExitStack):
         self._store = Store(aws.dynamodb, installation)
         self._clients: dict[Connection, SyncPrefectClient] = {}
         self._watched: dict[str, WatchedPool | None] = {}
+        self._began = now().timestamp()
         self._start_failures: dict[str, list[StartFailure]] = defaultdict(list)
         self._faults: list[str] = []
 
     def sweep(self) -> dict[str, Mapping[Metric, float]]:
         figures: dict[str, Mapping[Metric, float]] = {}
+        unchecked = self._store.unchecked_runs()
         for pool in self._pools:
             with self._tolerating(f"pool {pool.name}"):
-                self._sweep_runs(pool)
+                self._sweep_runs(pool, unchecked[pool.name])
         self._adjust_limits()
+        for pool in self._pools:
+            pool.workspace.forget_pools()
         for pool in self._pools:
             with self._tolerating(f"the hosts for the scheduled runs of {pool.name}"):
                 launch_ahead.follow(pool)
@@ -104,11 +109,11 @@ class Supervisor(ExitStack):
         failed_on_a_host = any(map(is_host_fault, pool.stopped_tasks))
         return bool(self._start_failures[pool.name] or pool.outage_began or failed_on_a_host)
 
-    def _sweep_runs(self, pool: WatchedPool) -> None:
-        began = now().timestamp()
+    def _sweep_runs(self, pool: WatchedPool, unchecked: set[str]) -> None:
+        began = self._began
         progress = self._store.load_progress(pool.name) or SweepProgress(swept_at=began)
         swept_at = datetime.fromtimestamp(max(progress.swept_at, began - _LONGEST_ABSENCE), UTC)
-        found = sorted(runs_to_check.from_sweep(pool, swept_at), key=lambda each: str(each[0].id))
+        found = sorted(runs_to_check.from_sweep(pool, swept_at, unchecked), key=lambda each: str(each[0].id))
         # In turns, so that runs which need a check each time cannot keep the others waiting.
         ahead = [each for each in found if str(each[0].id) > progress.last_run]
         behind = found[: len(found) - len(ahead)]
@@ -156,7 +161,13 @@ class Supervisor(ExitStack):
     def _pools(self) -> list[WatchedPool]:
         prefix = key_of("pool", "")
         names = [key.removeprefix(prefix) for key in self._store.record_keys() if key.startswith(prefix)]
-        return [pool for name in names if (pool := self._pool(name))]
+        pools = [pool for name in names if (pool := self._pool(name))]
+        for client in self._clients.values():
+            peers = [pool for pool in pools if pool.client is client]
+            shared = Workspace(client, [pool.name for pool in peers])
+            for pool in peers:
+                pool.workspace = shared
+        return pools
 
     def _pool(self, name: str) -> WatchedPool | None:
         if name not in self._watched:
@@ -166,13 +177,14 @@ class Supervisor(ExitStack):
     def _load(self, name: str) -> WatchedPool | None:
         if (deployed := DeployedPool.of(self._store.load(key_of("pool", name)))) is None:
             return None
-        outage = Outage.of(deployed.memory)
+        outage, client = Outage.of(deployed.memory), self._client(deployed.connection)
         return WatchedPool(
             installation=self._installation,
             desired=deployed.desired,
             watch=deployed.watch,
             watched_since=datetime.fromtimestamp(deployed.memory["since"], UTC),
-            client=self._client(deployed.connection),
+            client=client,
+            workspace=Workspace(client, [name]),
             aws=self._aws,
             store=self._store,
             outage_began=outage.began if outage else None,
@@ -180,7 +192,7 @@ class Supervisor(ExitStack):
 
     def _client(self, connection: Connection) -> SyncPrefectClient:
         if connection not in self._clients:
-            self._clients[connection] = self.enter_context(connect(connection, self._aws))
+            self._clients[connection] = self.enter_context(connect(connection, self._aws, waits_for_rate_limit=False))
         return self._clients[connection]
 
     @contextmanager

@@ -15,6 +15,7 @@ from cdktf_prefect_ecs.clients.store import Store
 from cdktf_prefect_ecs.clients.tasks import Task, live_tasks
 from cdktf_prefect_ecs.clients.work_pools import pool_named
 from cdktf_prefect_ecs.contract.requests import DesiredPool, Watch
+from cdktf_prefect_ecs.controller.workspace import Workspace
 
 
 @dataclass(kw_only=True)
@@ -24,11 +25,14 @@ class WatchedPool:
     watch: Watch
     watched_since: datetime
     client: SyncPrefectClient
+    workspace: Workspace
     aws: Clients
     store: Store
     outage_began: float | None = None
     stopped_tasks: list[Task] = field(default_factory=list)
     """Those that this invocation has come across."""
+    unknown_crashes: list[FlowRun] = field(default_factory=list)
+    """The runs that a sweep has found newly crashed, in words that it does not know."""
 
     @property
     def name(self) -> str:
@@ -43,10 +47,9 @@ class WatchedPool:
         """Those on the fallback say nothing of the pool's own capacity."""
         return [task for task in self.tasks if not task.is_on_fallback]
 
-    @cached_property
+    @property
     def active_runs(self) -> list[FlowRun]:
-        """The pool's limit bounds these, however long the backlog."""
-        return self.read_every_run({"state": {"type": {"any_": ["PENDING", "RUNNING", "CANCELLING"]}}})
+        return self.workspace.active[self.name]
 
     @cached_property
     def last_start(self) -> datetime | None:

@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Container, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from functools import cache
@@ -20,15 +19,15 @@ from cdktf_prefect_ecs.clients.tasks import Task
 from cdktf_prefect_ecs.diagnosis import runs
 from cdktf_prefect_ecs.diagnosis.access import FAILED_READS, Access, why_unread
 from cdktf_prefect_ecs.diagnosis.cluster import Cluster
-from cdktf_prefect_ecs.diagnosis.installations import deployed_pool
 from cdktf_prefect_ecs.errors import OperationError
 from cdktf_prefect_ecs.failures.classify import classify_message, classify_task
-from cdktf_prefect_ecs.spec.timings import Timings
 
 STARTED = "its code had started"
 _TasksByRun = dict[str | None, list[Task]]
 # Further off than a worker prefetches. If the command is interrupted, the run starts then.
 _WHILE_RESIZED = timedelta(hours=1)
+# A stock worker's observer crashes whichever attempt is under way when it hears of a stop.
+_OBSERVERS_LAG = timedelta(minutes=2)
 
 
 @dataclass(frozen=True)
@@ -49,7 +48,7 @@ class Reruns:
         self._access, self._client, self._include_started, self._size = access, access.prefect, include_started, size
         self._since = datetime.now(UTC)
         self._tasks, self._archived = cache(self._read_tasks), cache(self._read_archive)
-        self._deployment, self._observer_delay = cache(self._read_deployment), cache(self._read_observer_delay)
+        self._deployment = cache(self._read_deployment)
 
     def find(
         self, pools: Sequence[WorkPool], since: datetime, causes: Container[str], deployments: Collection[UUID]
@@ -150,8 +149,7 @@ class Reruns:
             return f"its pool refuses that: {why}"
         if in_the_way := self._task_in_the_way(candidate):
             return in_the_way
-        delay = self._observer_delay(candidate.cluster, runs.installation_of_pool(candidate.pool), candidate.pool.name)
-        if datetime.now(UTC) - run.state.timestamp < 2 * delay:
+        if not runs.installation_of_pool(candidate.pool) and datetime.now(UTC) - run.state.timestamp < _OBSERVERS_LAG:
             return f"it has only just {run.state.type.value.lower()}, and its old task's stop could crash it"
         limit, options = deployment.global_concurrency_limit, deployment.concurrency_options
         cancels = options and options.collision_strategy == ConcurrencyLimitStrategy.CANCEL_NEW
@@ -191,12 +189,6 @@ class Reruns:
             return self._client.read_deployment(id) if id else None
         except ObjectNotFound:
             return None
-
-    def _read_observer_delay(self, cluster: str, installation: str | None, pool: str) -> timedelta:
-        with suppress(*FAILED_READS):
-            if installation and (deployed := deployed_pool(self._access.aws(cluster), installation, pool)):
-                return timedelta(seconds=deployed.watch.timings.observer_delay_seconds)
-        return timedelta(seconds=Timings().observer_delay_seconds)
 
 
 def _by_run(tasks: Sequence[Task]) -> _TasksByRun:

@@ -14,7 +14,7 @@ from prefect.exceptions import ObjectNotFound
 
 from cdktf_prefect_ecs.claim import HOLDS
 from cdktf_prefect_ecs.clients.paging import every
-from cdktf_prefect_ecs.clients.run_history import is_controllers_hold, lost_its_slot
+from cdktf_prefect_ecs.clients.run_history import is_controllers_hold, is_workers_hold, lost_its_slot
 from cdktf_prefect_ecs.clients.work_pools import pool_named
 from cdktf_prefect_ecs.contract.names import installation_of_marker
 from cdktf_prefect_ecs.diagnosis.cluster import cluster_of_task
@@ -94,4 +94,4 @@ def deployments_named(client: SyncPrefectClient, name: str) -> list[UUID]:
 
 
 def tells_of_failure(state: State[Any]) -> bool:
-    return state.is_crashed() or is_controllers_hold(state) or lost_its_slot(state)
+    return state.is_crashed() or is_workers_hold(state) or is_controllers_hold(state) or lost_its_slot(state)

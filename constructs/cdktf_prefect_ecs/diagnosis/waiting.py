@@ -12,7 +12,7 @@ from prefect.client.schemas.sorting import FlowRunSort
 from prefect.exceptions import ObjectNotFound
 
 from cdktf_prefect_ecs.clients.paging import every
-from cdktf_prefect_ecs.clients.run_history import is_hold
+from cdktf_prefect_ecs.clients.run_history import is_hold, is_workers_hold
 from cdktf_prefect_ecs.clients.work_pools import active_runs
 from cdktf_prefect_ecs.contract.ownership import Description
 from cdktf_prefect_ecs.diagnosis.backlog import AWAITING_SLOT, Backlog, Kind, workers_online
@@ -25,6 +25,8 @@ def outside_a_line(run: FlowRun) -> Wait | None:
     """For a run that no pool's slot would start."""
     if not (state := run.state):
         return None
+    if is_workers_hold(state):
+        return Wait("held", state.message or "")
     if is_hold(state):
         return Wait("held", f"Its task did not start, or stopped, and it will be tried again. {state.message}")
     if state.is_paused():

@@ -24,8 +24,8 @@ def defences(installation: Installation) -> Iterator[Result]:
     if uncovered := sorted(retrying - _pools_with_standby(installation)):
         yield Finding(
             Rule.DEFENCE_ABSENT,
-            f"No standby automation covers {', '.join(uncovered)}, so a failed submission is not retried while the "
-            "controller is down.",
+            f"No standby automation covers {', '.join(uncovered)}, so a stock worker's failed submission is not "
+            "retried while the controller is down.",
             _DECLARE.format("SubmissionRetries(pools=[...])"),
         )
     if not _has_alarms(installation):

@@ -70,7 +70,12 @@ def sigterm_behaviour(installation: Installation) -> Iterator[Result]:
 
 
 def grace_periods(installation: Installation) -> Iterator[Result]:
-    limited = [(pool, each) for pool, each in installation.deployments if each.global_concurrency_limit]
+    """Our worker extends a run's lease as it submits the run."""
+    limited = [
+        (pool, each)
+        for pool, each in installation.deployments
+        if each.global_concurrency_limit and not _is_polled_by_us(installation, pool, each.work_queue_name)
+    ]
     for pool, deployment in limited:
         options, needed = deployment.concurrency_options, cold_start_seconds(pool)
         grace = (options and options.grace_period_seconds) or _DEFAULT_GRACE_SECONDS
@@ -81,7 +86,14 @@ def grace_periods(installation: Installation) -> Iterator[Result]:
                 f"{pool.name} can take {needed} s. A run that loses its slot has to start again.",
                 f"Set grace_period_seconds to at least {needed} in its concurrency limit.",
             )
-    yield ok("Each deployment with a concurrency limit allows for a cold start.", checked=len(limited))
+    yield ok("Each limited deployment that a worker of your own serves allows for a cold start.", checked=len(limited))
+
+
+def _is_polled_by_us(installation: Installation, pool: DeployedPool, queue: str | None) -> bool:
+    if pool.name not in installation.workers:
+        return False
+    named = [word for word in installation.workers[pool.name][1]["command"] if word.startswith("--work-queue=")]
+    return not named or f"--work-queue={queue}" in named
 
 
 def cold_start_seconds(pool: DeployedPool) -> int:

@@ -246,6 +246,7 @@ class Rule(Enum):
     )
     VERSION_OLD_IMAGE = "version.old-image", "warning", "An image has an older Prefect than its pool needs."
     VERSION_NEWER_THAN_SERVER = "version.newer-than-server", "warning", "An image has a newer Prefect than the server."
+    VERSION_UNTESTED = "version.untested", "warning", "A server or an image has a newer Prefect than the newest tested."
     VERSION_OTHER_MAJOR = (
         "version.other-major",
         "fault",

@@ -11,7 +11,7 @@ from cdktf_prefect_ecs.doctor.results import Finding, Result, ok
 from cdktf_prefect_ecs.doctor.rules import Rule
 from cdktf_prefect_ecs.errors import OperationError
 from cdktf_prefect_ecs.spec.prefect_api import CLOUD_HOST
-from cdktf_prefect_ecs.spec.versions import OLDEST_IMAGE, OLDEST_IMAGE_TO_RERUN, OLDEST_SERVER, Version
+from cdktf_prefect_ecs.spec.versions import NEWEST_TESTED, OLDEST_IMAGE, OLDEST_IMAGE_TO_RERUN, OLDEST_SERVER, Version
 
 _IN_A_TAG = re.compile(r"(?:-prefect|prefecthq/prefect(?:-client)?:)(\d[\d.]*)")
 
@@ -25,6 +25,8 @@ def server(installation: Installation) -> Iterator[Result]:
             "Runs that fail to start may not be retried.",
             "Upgrade the server.",
         )
+    if version:
+        yield from _untested("The server", version)
     yield ok(f"Prefect {version or 'Cloud'} is supported.")
 
 
@@ -54,6 +56,7 @@ def images(installation: Installation) -> Iterator[Result]:
             continue
         if retries:
             yield from too_old_for_flows(who, version, retries)
+        yield from _untested(who, version)
         if on_server and Version(on_server.major, on_server.minor).is_before(version):
             yield Finding(
                 Rule.VERSION_NEWER_THAN_SERVER,
@@ -79,6 +82,16 @@ def too_old_for_flows(who: str, version: Version, retries: StoredRetries) -> Ite
             Rule.VERSION_OLD_IMAGE,
             f"{who} runs Prefect {version}, and {why.format(oldest)}",
             f"Build the image on Prefect {oldest} or later.",
+        )
+
+
+def _untested(who: str, version: Version) -> Iterator[Result]:
+    if NEWEST_TESTED.is_before(version):
+        yield Finding(
+            Rule.VERSION_UNTESTED,
+            f"{who} runs Prefect {version}, and the newest tested is {NEWEST_TESTED}. If it words a crash differently, "
+            "the run is not retried, and the alarm unknown-crash fires.",
+            f"Upgrade cdktf-prefect-ecs, or use Prefect {NEWEST_TESTED}.",
         )
 
 

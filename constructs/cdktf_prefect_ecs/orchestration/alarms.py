@@ -163,6 +163,13 @@ def _alarms(controller: Controller, observer: EventQueue, own: EventQueue) -> di
             statistic="Sum",
             ends_with_its_cause=False,
         ),
+        "unknown-crash": _Alarm(
+            Metric.UNKNOWN_CRASHES,
+            "A flow run has crashed with a message that the controller does not know, so it is not retried. If no "
+            "person set that state, retry the run. The controller's log names it.",
+            urgent=True,
+            ends_with_its_cause=False,
+        ),
         "worker-down": _Alarm(
             Metric.WORKER_DOWN,
             "A pool has no worker online, so its runs wait. Look at the worker service's events and log.",

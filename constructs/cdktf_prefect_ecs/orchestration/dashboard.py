@@ -54,6 +54,7 @@ class Dashboard(Component):
             graph("Longest wait and outage, in seconds", Metric.OLDEST_DUE_SECONDS, Metric.OUTAGE_SECONDS),
             graph("Failures by cause", Metric.FAILURES, by="Pool,Cause", statistic="Sum"),
             graph("Runs lost, and retries exhausted", Metric.RUNS_LOST, Metric.RETRIES_EXHAUSTED, statistic="Sum"),
+            graph("Crashes in unknown words", Metric.UNKNOWN_CRASHES),
             graph("Worker down, deadlock, silent runs", Metric.WORKER_DOWN, Metric.DEADLOCKED, Metric.SILENT_RUNS),
             _widget(
                 "log", 24, title="Task stops", region=account.region, query=f"SOURCE '{archive.logs.name}' | {_STOPS}"

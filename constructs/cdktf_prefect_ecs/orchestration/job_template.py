@@ -3,15 +3,15 @@
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache
-from importlib.resources import files
 from typing import Any
 
-from cdktf_prefect_ecs.claim import SIGTERM_BEHAVIOR, SITECUSTOMIZE_VARIABLE
+from cdktf_prefect_ecs.claim import MODULE_VARIABLE, SIGTERM_BEHAVIOR
 from cdktf_prefect_ecs.contract.job_template import CERTIFICATE_VARIABLE, CLAIM_COMMAND, CLAIM_VARIABLE
 from cdktf_prefect_ecs.contract.names import CONTAINER_NAME, RESULT_BLOCK_TYPE, pool_task_marker
-from cdktf_prefect_ecs.default_storage import BLOCK_VARIABLE
+from cdktf_prefect_ecs.flow_task.default_storage import BLOCK_VARIABLE
+from cdktf_prefect_ecs.flow_task.outages import SECONDS_VARIABLE
 from cdktf_prefect_ecs.orchestration.job_variables import allow_lists, known_names, variables_schema
+from cdktf_prefect_ecs.orchestration.programs import code_of
 from cdktf_prefect_ecs.spec.capacity import facts_of
 from cdktf_prefect_ecs.spec.pool import Pool
 from cdktf_prefect_ecs.spec.runtime import sidecars_share
@@ -149,11 +149,14 @@ def _environment(pool: Pool, placement: Placement) -> dict[str, str]:
         # Tasks on EC2 cannot reach instance metadata, where SDKs would find the region.
         "AWS_DEFAULT_REGION": placement.region,
         "AWS_REGION": placement.region,
-        # The waits double, so a flow that ends during an outage of about 17 minutes still reports how.
+        # The waits double, so a call that fails while Prefect answers others is given up after about 17 minutes.
         "PREFECT_CLIENT_MAX_RETRIES": "9",
         # Prefect answers 500 when its database drops a connection, and a load balancer 504 when a replica has died.
         "PREFECT_CLIENT_RETRY_EXTRA_CODES": "500,504",
         "PREFECT_FLOWS_HEARTBEAT_FREQUENCY": str(placement.heartbeat_seconds),
+        SECONDS_VARIABLE: str(pool.retries.outage_seconds),
+        f"{MODULE_VARIABLE}SITECUSTOMIZE": code_of("flow_task/start_up"),
+        f"{MODULE_VARIABLE}PREFECT_ECS_OUTAGES": code_of("flow_task/outages"),
     }
     if pool.retries.rerun_interrupted:
         # The flow leaves its state to the controller. `reschedule` would rerun it without bound.
@@ -162,13 +165,8 @@ def _environment(pool: Pool, placement: Placement) -> dict[str, str]:
         settings[CERTIFICATE_VARIABLE] = placement.api_certificate
     if placement.result_block:
         settings[BLOCK_VARIABLE] = f"{RESULT_BLOCK_TYPE}/{placement.result_block}"
-        settings[SITECUSTOMIZE_VARIABLE] = _source("default_storage.py")
-    return settings | dict(pool.runtime.env) | {CLAIM_VARIABLE: _source("claim.py")}
-
-
-@cache
-def _source(file: str) -> str:
-    return files("cdktf_prefect_ecs").joinpath(file).read_text(encoding="utf-8")
+        settings[f"{MODULE_VARIABLE}PREFECT_ECS_DEFAULT_STORAGE"] = code_of("flow_task/default_storage")
+    return settings | dict(pool.runtime.env) | {CLAIM_VARIABLE: code_of("claim")}
 
 
 def _run_request(pool: Pool, placement: Placement) -> dict[str, Any]:

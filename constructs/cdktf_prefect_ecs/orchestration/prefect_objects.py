@@ -76,11 +76,11 @@ class PrefectAutomation(Component):
 
 @checked
 class SubmissionRetries(Component):
-    """The standby automations, which retry failed submissions while the controller is down.
+    """The standby automations, which retry a stock worker's failed submissions while the controller is down.
 
     Args:
         controller: The installation's controller.
-        pools: All the installation's pools. Each is retried up to its own `retries.limit`.
+        pools: All the installation's pools. Those with a `retries.limit` of 0 are left out.
     """
 
     def __init__(self, scope: Construct, id: str, *, controller: Controller, pools: Sequence[Pool]) -> None:
@@ -98,7 +98,6 @@ class SubmissionRetries(Component):
         automations = submission_automations(
             controller.name,
             self._retry_limits,
-            delay_seconds=controller.timings.retry_delay_seconds,
             takeover_seconds=controller.timings.takeover_seconds,
         )
         for id, automation in automations.items():

@@ -1,53 +1,47 @@
-"""The automations that retry failed submissions while the controller is down."""
+"""The automations that retry a stock worker's failed submissions while the controller is down."""
 
 from collections.abc import Mapping
 from typing import Any
 
-from cdktf_prefect_ecs.contract.names import hold_automation, release_automation, takeover_automation
+from cdktf_prefect_ecs.contract.names import release_automation, takeover_automation
 from cdktf_prefect_ecs.contract.settings import StoredAutomation
-from cdktf_prefect_ecs.contract.states import HELD_BY_STANDBY, RETRY, SUBMISSION_CRASHES, UNATTENDED, WAITS
+from cdktf_prefect_ecs.contract.states import RETRY, SUBMISSION_CRASHES, UNATTENDED, WAITS
 
 _DAY = 86_400
+# How the messages start with which the controller answers a crash, or a person retries one.
+_ANSWERS = (
+    *(WAITS, "Retr", "Run again", "[", "It waited for", "It was retried"),
+    *("Its parent may have seen", "Prefect cannot reschedule"),
+)
 
 
 def submission_automations(
-    installation: str, limits: Mapping[str, int], *, delay_seconds: int, takeover_seconds: int = 300
+    installation: str, limits: Mapping[str, int], *, takeover_seconds: int
 ) -> dict[str, StoredAutomation]:
-    """The controller's standby, given each pool's retry limit.
+    """The controller's standby, given each pool's retry limit. Our own worker needs none.
 
-    The takeover marks a failed submission that the controller has not answered, and the others act only on that mark.
-    It cannot switch them on: a server with an auth string or CSRF protection refuses its own `resume-automation`.
-
-    An action can neither wait nor count. So the k-th hold fires on a run's k-th mark, and the release fires when a
-    hold has seen no further event for the delay.
+    The takeover marks a crash that the controller has not answered. An action cannot count, so the release fires on a
+    run's first mark of the day, and on no other.
     """
     retrying = [pool for pool, limit in limits.items() if limit]
     if not retrying:
         return {}
-    # A trigger's match also hides the events that it expects, so it must admit the controller's answers.
-    answers = [*(f"*{start}*" for start in SUBMISSION_CRASHES), f"{WAITS}*", "Retr*", "Run again*"]
-    never_began = {"prefect.state-message": answers, "prefect.run-count": "0"}
-    standby = {
+    # A trigger's match also hides the events that it expects. Prefect Cloud promises only a trailing wildcard.
+    messages = [f"{start}*" for start in (*SUBMISSION_CRASHES, *_ANSWERS)]
+    never_began = {"prefect.state-message": messages, "prefect.run-count": "0"}
+    silence = {"posture": "Proactive", "after": ["prefect.flow-run.Crashed"], "expect": ["prefect.flow-run.*"]}
+    return {
         "takeover": _automation(
             takeover_automation(installation),
-            trigger=_trigger(retrying, never_began, **_silence_after("Crashed", takeover_seconds)),
+            trigger=_trigger(retrying, never_began, **silence, threshold=1, within=takeover_seconds),
             actions=[_set_state("CRASHED", UNATTENDED, "The controller has not answered this crash.", force=True)],
-        )
+        ),
+        "release": _automation(
+            release_automation(installation),
+            trigger=_trigger(retrying, {}, expect=[f"prefect.flow-run.{UNATTENDED}"], threshold=1, within=_DAY),
+            actions=[_set_state("SCHEDULED", RETRY, "Retrying.")],
+        ),
     }
-    for attempt in range(1, max(limits.values()) + 1):
-        pools = [pool for pool, limit in limits.items() if limit >= attempt]
-        standby[f"hold-{attempt}"] = _automation(
-            hold_automation(installation, attempt),
-            trigger=_trigger(pools, {}, expect=[f"prefect.flow-run.{UNATTENDED}"], threshold=attempt, within=_DAY),
-            # Paused, unlike Crashed, can be cancelled and holds no slot. Only force leads there from a final state.
-            actions=[_set_state("PAUSED", HELD_BY_STANDBY, "Submission failed; it will be retried.", force=True)],
-        )
-    standby["release"] = _automation(
-        release_automation(installation),
-        trigger=_trigger(retrying, {}, **_silence_after(HELD_BY_STANDBY, delay_seconds)),
-        actions=[_set_state("SCHEDULED", RETRY, "Retrying.")],
-    )
-    return standby
 
 
 def _automation(name: str, *, trigger: dict[str, Any], actions: list[dict[str, Any]]) -> StoredAutomation:
@@ -61,11 +55,6 @@ def _automation(name: str, *, trigger: dict[str, Any], actions: list[dict[str, A
         enabled=True,
         adopt=False,
     )
-
-
-def _silence_after(state: str, seconds: int) -> dict[str, Any]:
-    events = {"after": [f"prefect.flow-run.{state}"], "expect": ["prefect.flow-run.*"]}
-    return {"posture": "Proactive", **events, "threshold": 1, "within": seconds}
 
 
 def _set_state(type: str, name: str, message: str, **more: bool) -> dict[str, Any]:

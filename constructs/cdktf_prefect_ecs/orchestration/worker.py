@@ -14,12 +14,12 @@ from cdktf_prefect_ecs.aws.task_cluster import TaskCluster
 from cdktf_prefect_ecs.aws.task_events import TaskEvents
 from cdktf_prefect_ecs.aws.task_network import TaskNetwork
 from cdktf_prefect_ecs.contract.job_template import task_family_pattern
-from cdktf_prefect_ecs.contract.names import worker_service
+from cdktf_prefect_ecs.contract.names import WORKER_OF_VARIABLE, pool_record_key, worker_service
 from cdktf_prefect_ecs.errors import ConfigurationError
-from cdktf_prefect_ecs.orchestration.admission import worker_program
 from cdktf_prefect_ecs.orchestration.controller import Controller
 from cdktf_prefect_ecs.orchestration.fargate import HARDENED, create_fargate_service, create_task_definition, trust
 from cdktf_prefect_ecs.orchestration.images import WarmImage
+from cdktf_prefect_ecs.orchestration.programs import worker_program
 from cdktf_prefect_ecs.orchestration.supervision import grant_list_tasks
 from cdktf_prefect_ecs.spec.names import require_pool_name
 from cdktf_prefect_ecs.spec.worker import WorkerOptions
@@ -101,13 +101,12 @@ class Worker(Component):
         self._grant_submission(pool_name, cluster, [*(role.arn for role in flow_roles), *other_role_arns])
         cluster.grant_stop_flows(self.role, controller.name)
         events.grant_consume(self.role)
+        self._grant_record(pool_name, controller, network)
 
         container = self._container(pool_name, controller, events, image, logs)
         container["command"] += [f"--work-queue={queue}" for queue in options.queues]
         if admits_by_size:
             grant_list_tasks(self.role, cluster)
-            container["command"][:1], modules = worker_program()
-            container["environment"] += [{"name": name, "value": value} for name, value in modules.items()]
         trust(container, controller.connection.certificate)
         self.task_definition = create_task_definition(
             self,
@@ -149,17 +148,28 @@ class Worker(Component):
             condition={"StringEquals": {"iam:PassedToService": ECS_TASKS}},
         )
 
+    def _grant_record(self, pool_name: str, controller: Controller, network: TaskNetwork) -> None:
+        """It compares its pool's job template with the one in the controller's table."""
+        own_pool = {"ForAllValues:StringEquals": {"dynamodb:LeadingKeys": [pool_record_key(pool_name)]}}
+        # One small read a minute is no reason to add a gateway to the route tables of a VPC that may have one.
+        self.role.allow(["dynamodb:GetItem"], [controller.table["arn"]], condition=own_pool, called_directly=False)
+        self.role.allow_key(controller.key.arn, ["kms:Decrypt"], through="dynamodb")
+        if not network.has_internet:
+            self.security_group.allow_to_gateway("dynamodb")
+
     def _container(
         self, pool_name: str, controller: Controller, events: TaskEvents, image: WarmImage, logs: TaskLogs
     ) -> dict[str, Any]:
         timings, secret = controller.timings, controller.prefect.secret
-        environment = _environment(controller, events, Account.of(self).region)
+        program, code = worker_program()
+        environment = _environment(controller, events, Account.of(self).region) | code
+        environment[WORKER_OF_VARIABLE] = f"{controller.name}/{pool_name}"
         return {
             "name": "worker",
             "image": image.name,
             "essential": True,
             "command": [
-                *("prefect", "worker", "start", "--pool", pool_name, "--type", "ecs", "--with-healthcheck"),
+                *(*program, "worker", "start", "--pool", pool_name, "--type", "ecs", "--with-healthcheck"),
                 *("--install-policy", "never", "--no-create-pool-if-not-found"),
             ],
             "environment": [{"name": name, "value": value} for name, value in environment.items()],
@@ -194,7 +204,7 @@ def _require_connected(controller: Controller, network: TaskNetwork, events: Tas
 def _environment(controller: Controller, events: TaskEvents, region: str) -> dict[str, str]:
     timings = controller.timings
     patience = {
-        # By default the worker crashes a run after about five seconds.
+        # By default the worker gives a run up after about five seconds.
         "CREATE_TASK_RUN_MAX_ATTEMPTS": timings.submit_attempts,
         "CREATE_TASK_RUN_MIN_DELAY_SECONDS": timings.submit_retry_seconds,
         "CREATE_TASK_RUN_MAX_DELAY_JITTER_SECONDS": timings.submit_jitter_seconds,

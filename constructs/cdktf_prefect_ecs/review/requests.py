@@ -7,7 +7,7 @@ import re
 from dataclasses import fields, is_dataclass
 from typing import Any, TypeVar, cast, get_args
 
-from cdktf_prefect_ecs.contract.names import hold_automation, release_automation, takeover_automation
+from cdktf_prefect_ecs.contract.names import release_automation, takeover_automation
 from cdktf_prefect_ecs.contract.requests import DesiredAutomation, Request, Subject
 from cdktf_prefect_ecs.review.values import Json, as_dict, decoded
 
@@ -31,10 +31,10 @@ def is_standby(subject: Subject | None) -> bool:
     if not isinstance(subject, DesiredAutomation):
         return False
     name = str(subject.name)
-    installation, attempt = name.partition(":")[0], re.search(r"\d{1,9}$", name)
-    if attempt:
-        return name == hold_automation(installation, int(attempt[0]))
-    return name in (release_automation(installation), takeover_automation(installation))
+    installation, _, role = name.partition(": ")
+    # An upgrade removes one of these for each retry that a pool allows.
+    is_hold = re.fullmatch(r"hold failed submission \d{1,2}", role)
+    return bool(is_hold) or name in (release_automation(installation), takeover_automation(installation))
 
 
 def _unchecked(shape: type[_Stored], stored: object) -> _Stored:

@@ -30,6 +30,15 @@ WHERE run.deployment_id IS NOT NULL AND (
     )
 )
 """
+# leases.py reads these. A database that already has runs is being upgraded from leases in Valkey or in memory.
+_LEASE_TABLES = """
+CREATE TABLE prefect_ecs_lease (
+    id uuid PRIMARY KEY, limit_ids uuid[] NOT NULL, expiration timestamptz NOT NULL, created timestamptz NOT NULL,
+    metadata jsonb
+);
+CREATE TABLE prefect_ecs_lease_upgrade AS
+SELECT now() + interval '1 hour' AS until WHERE EXISTS (SELECT FROM flow_run)
+"""
 
 
 async def connect() -> asyncpg.Connection:
@@ -80,6 +89,7 @@ async def hold_runs(database: asyncpg.Connection) -> None:
         async with provide_database_interface().session_context(begin_transaction=True) as session:
             await set_flow_run_state(session, UUID(str(run["id"])), state, force=True)
     await database.execute("UPDATE concurrency_limit_v2 SET active_slots = 0")
+    await database.execute("DELETE FROM prefect_ecs_lease")
     # Their windows have run out, so automations would act on silences that never were.
     await database.execute("DELETE FROM automation_bucket")
     print(f"This database was restored. Every work pool is now paused, and {len(runs)} flow runs are {HELD}.")
@@ -106,6 +116,8 @@ async def main() -> None:
         await asyncio.sleep(3)
     if code := subprocess.call(["prefect", "server", "database", "upgrade", "--yes"]):
         sys.exit(code)
+    if not await database.fetchval("SELECT to_regclass('prefect_ecs_lease')"):
+        await database.execute(_LEASE_TABLES)
     await register_blocks()
     await hold_runs_if_restored(database, os.environ["DATABASE_INSTANCE"])
 

@@ -4,7 +4,7 @@ import re
 
 from cdktf_prefect_ecs.errors import ConfigurationError
 
-POOL_SIZE, POOL_OVERFLOW = 15, 5
+POOL_SIZE, POOL_OVERFLOW = 15, 3
 # RDS allows one for each 9 MiB that its own processes leave, up to 5,000. The smallest class is left about 80.
 _CONNECTIONS_A_GIB, _MOST_CONNECTIONS = 80, 5000
 _LARGE_GIB = {"c": 4, "t": 8, "m": 8, "r": 16, "x": 32}
@@ -21,8 +21,8 @@ def connections_of(instance_class: str) -> int:
 
 
 def require_connections(instance_class: str, *, tasks: int) -> None:
-    # Each also listens for changes on a connection outside its pool.
-    needed, allowed = tasks * (POOL_SIZE + POOL_OVERFLOW + 1), connections_of(instance_class)
+    # Outside its pool, each has one connection on which it listens for changes, and two for leases.
+    needed, allowed = tasks * (POOL_SIZE + POOL_OVERFLOW + 3), connections_of(instance_class)
     if needed > allowed:
         raise ConfigurationError(
             f"During a deploy the server has {tasks} tasks, which can open {needed} connections, but {instance_class} "

@@ -65,7 +65,7 @@ class Timings:
     retry_delay_seconds: int = 180
     """How long a run is held before it is retried."""
     takeover_seconds: int = 300
-    """How long the controller has to answer a failed submission before the standby automations do."""
+    """How long the controller has to answer a failed submission before the run is tried again without it."""
     observer_delay_seconds: int = 60
     """How much later than the controller a worker's observer hears of a stopped task."""
     stuck_seconds: int = 420
@@ -84,11 +84,6 @@ class Timings:
     def __post_init__(self) -> None:
         for name, (minimum, maximum) in _BOUNDS.items():
             require_whole_number(f"Timings {name}", getattr(self, name), minimum=minimum, maximum=maximum)
-        self._require_above(
-            "retry_delay_seconds",
-            self.observer_delay_seconds + self.worker_prefetch_seconds,
-            "the observer would crash a retry when it hears of the attempt before",
-        )
         self._require_above(
             "stuck_seconds",
             self.submit_attempts * (2 * self.submit_retry_seconds + self.submit_jitter_seconds),
@@ -111,5 +106,5 @@ class Timings:
 
     @property
     def overdue_seconds(self) -> int:
-        """When an idle server would have released a hold. It looks at an automation's timers every 5 seconds."""
+        """When a held run is overdue: its delay, and a third as much again."""
         return self.retry_delay_seconds + max(self.retry_delay_seconds // 3, 10)

@@ -1,4 +1,4 @@
-"""The oldest releases of Prefect that the design works with."""
+"""The releases of Prefect that the design works with."""
 
 import re
 from typing import NamedTuple
@@ -28,6 +28,8 @@ class Version(NamedTuple):
         return ".".join(map(str, self._parts))
 
 
+NEWEST_TESTED = Version(3, 9, 8)
+"""The worker and the controller rely on names and messages that a later release may change."""
 OLDEST_SERVER = Version(3, 7, 0)
 """During 3.6, servers came to honour an action's `force`, to give an unstarted run an end time, and to accept the
 worker's Submitting state."""

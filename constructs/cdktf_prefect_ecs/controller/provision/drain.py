@@ -11,6 +11,7 @@ from cdktf_prefect_ecs.clients.paging import every
 from cdktf_prefect_ecs.clients.tasks import live_tasks
 from cdktf_prefect_ecs.clients.work_pools import active_runs
 from cdktf_prefect_ecs.contract.requests import PoolGate
+from cdktf_prefect_ecs.contract.states import POOL_REMOVED
 from cdktf_prefect_ecs.errors import OperationError
 
 if TYPE_CHECKING:
@@ -53,8 +54,8 @@ def _busy(gate: PoolGate, ecs: "ECSClient", client: SyncPrefectClient | None, in
 
 
 def _stop_everything(gate: PoolGate, ecs: "ECSClient", client: SyncPrefectClient | None, installation: str) -> None:
-    reason = f"Stopped because the work pool {gate.name} was removed with --stop-flows."
-    # The runs first, so that this is the message they keep. The worker's observer is about to go too.
+    reason = f"{POOL_REMOVED} {gate.name} was removed with --stop-flows."
+    # The runs first, so that this is the message they keep.
     if client:
         for run in list(every(partial(active_runs, client, gate.name))):
             client.set_flow_run_state(run.id, Crashed(message=reason), force=True)

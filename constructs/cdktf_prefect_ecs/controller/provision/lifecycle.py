@@ -39,6 +39,7 @@ from cdktf_prefect_ecs.controller.provision import automations, cluster, limits,
 from cdktf_prefect_ecs.controller.provision.drain import drain
 from cdktf_prefect_ecs.controller.provision.guard import require_leave_to_delete
 from cdktf_prefect_ecs.controller.provision.stranded import stranded
+from cdktf_prefect_ecs.controller.workspace import Workspace
 from cdktf_prefect_ecs.errors import OperationError
 
 logger = logging.getLogger(__name__)
@@ -128,10 +129,12 @@ class Lifecycle:
         self._store.count_unfinished("", 0)
         outcomes, faults = {}, []
         with ExitStack() as stack:
-            clients: dict[Connection | None, SyncPrefectClient] = {}
+            clients: dict[Connection | None, tuple[SyncPrefectClient, Workspace]] = {}
+            keys, of_pools = self._store.record_keys(), key_of(DesiredPool.kind, "")
+            pool_names = [key.removeprefix(of_pools) for key in keys if key.startswith(of_pools)]
             # A block that is put back has a new id, which its automations then need.
             blocks = key_of(DesiredNotification.kind, "")
-            for key in sorted(self._store.record_keys(), key=lambda key: not key.startswith(blocks)):
+            for key in sorted(keys, key=lambda key: not key.startswith(blocks)):
                 try:
                     with self._store.lock(key, until=self._deadline, wait=False):
                         # Read under the lock: Terraform may have just changed or deleted it.
@@ -140,8 +143,10 @@ class Lifecycle:
                         if request is None or isinstance(request.subject, PoolGate):
                             continue
                         if request.connection not in clients:
-                            clients[request.connection] = stack.enter_context(self._connect(request.connection))
-                        outcomes[key] = self._apply(self._managed(clients[request.connection], record), request)
+                            client = stack.enter_context(self._connect(request.connection, waits_for_rate_limit=False))
+                            clients[request.connection] = client, Workspace(client, pool_names)
+                        client, workspace = clients[request.connection]
+                        outcomes[key] = self._apply(self._managed(client, record), request, workspace)
                 except LockedError:
                     outcomes[key] = "busy"
                 except PrefectUnavailableError:
@@ -153,14 +158,14 @@ class Lifecycle:
             raise OperationError("The sweep could not repair " + "; ".join(faults))
         return outcomes
 
-    def _apply(self, managed: ManagedObject[Any], request: Request) -> str:
+    def _apply(self, managed: ManagedObject[Any], request: Request, workspace: Workspace | None = None) -> str:
         match subject := request.subject:
             case PoolGate():
                 with self._locked(managed.client, key_of("pool", subject.name)) as pool:
                     pools.lift_our_pause(pool, subject.name)
                 return "open"
             case DesiredPool():
-                return pools.apply(managed, subject)
+                return pools.apply(managed, subject, workspace.pools.get(subject.name) if workspace else None)
             case DesiredLimit():
                 return limits.apply(managed, subject)
             case DesiredAutomation():
@@ -207,10 +212,10 @@ class Lifecycle:
         with self._store.lock(key, until=self._deadline):
             yield self._managed(client, self._store.load(key))
 
-    def _connect(self, connection: Connection | None) -> AbstractContextManager[SyncPrefectClient]:
+    def _connect(self, connection: Connection | None, **options: bool) -> AbstractContextManager[SyncPrefectClient]:
         if connection is None:
             raise OperationError("This request names no Prefect API.")
-        return connect(connection, self._aws)
+        return connect(connection, self._aws, **options)
 
 
 def _remove_from_prefect(managed: ManagedObject[Any], request: Request) -> str:

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 from prefect.client.schemas.actions import WorkPoolCreate, WorkPoolUpdate
 from prefect.client.schemas.objects import WorkPool
@@ -21,8 +22,9 @@ from cdktf_prefect_ecs.errors import OperationError
 _RESTORED = {"base_job_template", "concurrency_limit", "description"}
 
 
-def apply(managed: ManagedObject[PoolMemory], desired: DesiredPool) -> str:
-    pool = _read(managed, desired.name)
+def apply(managed: ManagedObject[PoolMemory], desired: DesiredPool, seen: WorkPool | None = None) -> str:
+    """`seen` is the pool as it was a moment ago. If nothing in it needs a change, it is not read again."""
+    pool = seen if seen and _is_as_wanted(managed, desired, seen) else _read(managed, desired.name)
     if pool is None:
         pool = managed.client.create_work_pool(
             WorkPoolCreate(
@@ -50,6 +52,7 @@ def set_capacity(
     limits: Mapping[LimitedBy, int],
     *,
     avoided_subnets: list[str],
+    seen: WorkPool | None,
 ) -> None:
     """Lower the limit to what can start now, or raise it again."""
     tightest = min(limits, key=limits.__getitem__, default=None)
@@ -57,7 +60,7 @@ def set_capacity(
         managed.remember({"capacity": capacity, "limited_by": tightest, "avoided_subnets": avoided_subnets})
     else:
         managed.remember({"capacity": None, "limited_by": None, "avoided_subnets": avoided_subnets})
-    if pool := _read_ours(managed, desired.name):
+    if not (seen and _is_as_wanted(managed, desired, seen)) and (pool := _read_ours(managed, desired.name)):
         _update(managed, desired, pool)
 
 
@@ -109,16 +112,29 @@ def _update(managed: ManagedObject[PoolMemory], desired: DesiredPool, pool: Work
         )
     if not _is_ours(managed, pool):
         managed.remember({"before_adoption": pool.model_dump(mode="json", include=_RESTORED)})
-    wanted = {
-        "description": str(Description(desired.description, managed.owner, found.paused_by_us and pool.is_paused)),
-        "base_job_template": live_template(desired, managed.memory),
-        "concurrency_limit": (limit := _limit(managed, desired.limit, pool.concurrency_limit)),
-    }
-    changes = {field: value for field, value in wanted.items() if getattr(pool, field) != value}
-    if changes:
+    limit = _limit(managed, desired.limit, pool.concurrency_limit)
+    if changes := _changes(managed, desired, pool, limit):
         managed.client.update_work_pool(desired.name, WorkPoolUpdate.model_validate(changes))
     managed.remember({"written": [limit]})
     return "updated" if changes else "unchanged"
+
+
+def _changes(managed: ManagedObject[PoolMemory], desired: DesiredPool, pool: WorkPool, limit: int) -> dict[str, Any]:
+    is_our_pause = Description.parse(pool.description).paused_by_us and pool.is_paused
+    wanted = {
+        "description": str(Description(desired.description, managed.owner, is_our_pause)),
+        "base_job_template": live_template(desired, managed.memory),
+        "concurrency_limit": limit,
+    }
+    return {field: value for field, value in wanted.items() if getattr(pool, field) != value}
+
+
+def _is_as_wanted(managed: ManagedObject[PoolMemory], desired: DesiredPool, pool: WorkPool) -> bool:
+    memory = managed.memory
+    if (memory.get("id"), memory.get("limit")) != (str(pool.id), desired.limit):
+        return False
+    limit = min(memory["ceiling"], memory.get("capacity") or memory["ceiling"])
+    return memory["written"] == [limit] and not _changes(managed, desired, pool, limit)
 
 
 def _limit(managed: ManagedObject[PoolMemory], declared: int, live: int | None) -> int:

@@ -3,16 +3,17 @@
 import json
 import re
 import time
-import uuid
 from contextlib import suppress
 from typing import Any
 
 from prefect.client.schemas.objects import FlowRun, State
 from prefect.exceptions import ObjectNotFound
 
-from cdktf_prefect_ecs.claim import SHARED_ID_LENGTH
+from cdktf_prefect_ecs.clients import leases
+from cdktf_prefect_ecs.clients.claims import Claims
 from cdktf_prefect_ecs.clients.run_history import RunHistory
 from cdktf_prefect_ecs.clients.secrets import read_secret
+from cdktf_prefect_ecs.clients.states import write_after
 from cdktf_prefect_ecs.clients.tasks import Task
 from cdktf_prefect_ecs.contract.admission import CAPACITY_LABEL
 from cdktf_prefect_ecs.contract.metrics import Metric
@@ -20,7 +21,6 @@ from cdktf_prefect_ecs.contract.notifications import SERVICES
 from cdktf_prefect_ecs.contract.states import ENDINGS, EXHAUSTED, HELD, RETRY, WAITS
 from cdktf_prefect_ecs.controller.metrics import report
 from cdktf_prefect_ecs.controller.recovery import memory, slack
-from cdktf_prefect_ecs.controller.recovery.claims import Claims
 from cdktf_prefect_ecs.controller.recovery.decisions import (
     End,
     FinishCancelling,
@@ -107,6 +107,7 @@ class Recovery:
 
     def _hold(self, seen: Observation, claims: Claims, hold: Hold) -> None:
         self._crash_subflows(seen, hold.finding)
+        self._release_leases(seen)
         # Before the claim is voided, so that no task can start without them.
         if hold.growth:
             self._client.update_flow_run_labels(seen.run.id, memory.labels_of(seen, hold.growth))
@@ -119,10 +120,7 @@ class Recovery:
         held = {"type": "PAUSED", "name": hold.name, "message": f"{plan} {hold.finding}"[:_MESSAGE_LENGTH]}
         # As for a suspended run, this frees its deployment's slot, and lets a person cancel or resume it at once.
         self._set(seen, held | {"state_details": {"pause_reschedule": True}}, force=True)
-        self._count(seen, hold.finding)
-        if hold.is_outage:
-            at = seen.now if seen.history.state.is_pending() else seen.history.state.timestamp
-            self.start_failures.append(StartFailure(at.timestamp(), is_shortage(hold.finding)))
+        self._count(seen, hold)
         if seen.run.empirical_policy.retry_type == "in_process":
             # Workers skip a run that is marked as retrying inside its task. Before the hold, one would have taken it.
             self._update_policy(seen, retry_type=None)
@@ -137,11 +135,12 @@ class Recovery:
 
     def _end(self, seen: Observation, end: End) -> None:
         self._crash_subflows(seen, end.finding)
+        self._release_leases(seen)
         crash = {"type": "CRASHED", "name": "Crashed", "message": f"{end.note} {end.finding}".strip()[:_MESSAGE_LENGTH]}
         # Through plain Crashed first, which is what users' own automations listen for.
         has_crashed = seen.history.state.is_final() or any(state.is_crashed() for state in seen.history.attempt)
         self._set(seen, crash | {"name": end.name}, force=True, after=None if has_crashed else self._set(seen, crash))
-        self._count(seen, end.finding)
+        self._count(seen, end)
         self._raise_alarm(seen, end.name)
         if secret := self._pool.watch.slack_secret_arn:
             if (webhook := read_secret(self._pool.aws, secret)) is None:
@@ -165,23 +164,27 @@ class Recovery:
         stored = self._client.request("GET", "/flow_run_states/", params={"flow_run_id": str(seen.run.id)}).json()
         original = next(each for each in stored if each["id"] == str(state.id))
         copy = {field: original[field] for field in ("type", "name", "message", "data")}
-        # Without a lease of its own, the state takes over the one that the run has now.
-        copy["state_details"] = original["state_details"] | {"deployment_concurrency_lease_id": None}
+        copy["state_details"] = original["state_details"] | {"deployment_concurrency_lease_id": self._lease(seen)}
         if state.is_running():
             # Otherwise Prefect counts a new run, and the flow loses one of its own retries.
             self._update_policy(seen, resuming=True)
         self._set(seen, copy, force=True)
 
+    def _lease(self, seen: Observation) -> str | None:
+        """A new one for a live flow whose slot a wrong state has freed. With None, a state keeps the run's own."""
+        lease, deployment = seen.history.state.state_details.deployment_concurrency_lease_id, seen.run.deployment_id
+        is_alive = seen.flow_may_be_alive and not seen.history.conclusion
+        if not (is_alive and lease and deployment) or leases.renew(self._client, lease):
+            return None
+        return str(new) if (new := leases.acquire(self._client, deployment)) else None
+
     def _set(self, seen: Observation, state: dict[str, Any], *, force: bool = False, after: str | None = None) -> str:
         """Write a state, marked with the one that it is meant to follow, and return its id if it did follow that."""
         if (now() - seen.now).total_seconds() > _FRESH_SECONDS:
             raise _RunChangedError
-        mark = (after or str(seen.history.grant[-1].id))[:SHARED_ID_LENGTH] + str(uuid.uuid4())[SHARED_ID_LENGTH:]
-        details = {**state.get("state_details", {}), "flow_run_id": str(seen.run.id), "transition_id": mark}
-        body = {"state": state | {"state_details": details}, "force": force}
         self._pool.store.note_unchecked(self._pool.name, str(seen.run.id))
-        reply = self._client.request("POST", "/flow_runs/{id}/set_state", path_params={"id": seen.run.id}, json=body)
-        status = reply.json()["status"]
+        follows = after or seen.history.grant[-1].id
+        mark, status = write_after(self._client, seen.run.id, state, after=follows, force=force)
         print(json.dumps({"run": str(seen.run.id), "state": state["name"], "status": status, "why": state["message"]}))
         grant = RunHistory(seen.run, self._client.read_flow_run_states(seen.run.id)).grant
         if written := next((each for each in grant if str(each.state_details.transition_id) == mark), None):
@@ -195,7 +198,20 @@ class Recovery:
         if seen.flow_has_begun:
             crash_subflows(self._client, seen.run.id, f"Its parent's task stopped. {finding}"[:_MESSAGE_LENGTH])
 
-    def _count(self, seen: Observation, finding: Finding) -> None:
-        report(self._pool.installation, {Metric.FAILURES: 1}, Pool=self._pool.name, Cause=finding.cause.id)
+    def _release_leases(self, seen: Observation) -> None:
+        """Prefect keeps the slot of a flow that died between its own retries, until its long lease runs out."""
+        states = seen.history.grant
+        kept = {each.state_details.deployment_concurrency_lease_id for each in states if each.name == "AwaitingRetry"}
+        if states[-1].is_pending() or states[-1].is_running():
+            # The next state releases this one, and would free a second slot if it were gone.
+            kept.discard(states[-1].state_details.deployment_concurrency_lease_id)
+        for lease in filter(None, kept):
+            self._client.release_concurrency_slots_with_lease(lease)
+
+    def _count(self, seen: Observation, outcome: Hold | End) -> None:
+        if outcome.is_outage:
+            at = seen.now if seen.history.state.is_pending() else seen.history.state.timestamp
+            self.start_failures.append(StartFailure(at.timestamp(), is_shortage(outcome.finding)))
+        report(self._pool.installation, {Metric.FAILURES: 1}, Pool=self._pool.name, Cause=outcome.finding.cause.id)
         if not seen.flow_has_begun:
             report(self._pool.installation, {Metric.START_FAILURES: 1})

@@ -2,12 +2,13 @@
 
 from cdktf_prefect_ecs.clients.run_history import (
     found_no_slot,
+    is_failed_submission,
     is_flows_crash,
     is_reported_crash,
-    is_submission_crash,
     lost_its_slot,
 )
 from cdktf_prefect_ecs.clients.tasks import CLOCKS_APART, Task, last_submitted
+from cdktf_prefect_ecs.contract.states import NOT_SUBMITTED
 from cdktf_prefect_ecs.controller.recovery.observation import Observation
 from cdktf_prefect_ecs.failures.classify import (
     Finding,
@@ -27,19 +28,19 @@ def why_it_never_began(seen: Observation) -> tuple[Finding, Task | None] | None:
     if lost_its_slot(state) or found_no_slot(state):
         return Finding.of("start.slot-lost" if lost_its_slot(state) else "start.slot-taken"), None
     crash = next(filter(is_reported_crash, reversed(attempt)), None)
-    refusal = next(filter(is_submission_crash, reversed(attempt)), None)
+    refusal = next(filter(is_failed_submission, reversed(attempt)), None)
     if task := seen.holder or (None if refusal else _failed_task(seen)):
         finding = classify_task(task.described)
         if finding.cause.id in _UNEXPLAINED:
             finding = classify_early_exit(seen.read_log(task), task.described)
-        # A holder that lost its claim's reply asks again, and leaves if the worker has crashed the run meanwhile.
+        # A holder that lost its claim's reply asks again, and leaves if the worker has given the run up meanwhile.
         if not (refusal and finding.cause.id == "unknown"):
             return finding, task
     if refusal:
-        return classify_message(refusal.message or ""), None
+        return classify_message((refusal.message or "").removeprefix(NOT_SUBMITTED).lstrip()), None
     if state.is_pending() and not seen.is_claimed:
         return (Finding.of("start.no-task"), None) if seen.is_stuck else None
-    # The observer has one message for most stops, and ECS no longer knows the task.
+    # A stock observer has one message for most stops, and ECS no longer knows the task.
     reported = classify_message(crash.message or "") if crash else Finding.of("unknown")
     return Finding.of("task.gone") if reported.cause.id in ("unknown", *_UNEXPLAINED) else reported, None
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from prefect.client.schemas.objects import State
 
-from cdktf_prefect_ecs.clients.run_history import is_cancellation, is_controllers_hold
+from cdktf_prefect_ecs.clients.run_history import is_cancellation, is_controllers_hold, is_workers_hold, is_zombie_crash
 from cdktf_prefect_ecs.clients.tasks import Task
 from cdktf_prefect_ecs.contract.admission import CAPACITY_LABEL, Capacity
 from cdktf_prefect_ecs.contract.states import EXHAUSTED, FAILED_TO_START, HELD, HELD_AFTER_STOP, TASK_STOPPED
@@ -50,6 +50,7 @@ class End:
     name: str
     finding: Finding
     note: str = ""
+    is_outage: bool = False
 
 
 @dataclass(frozen=True)
@@ -115,7 +116,9 @@ def _for_alive(seen: Observation) -> Decision | None:
     if not seen.flow_has_begun:
         is_lost = seen.claim and seen.seconds_since(seen.claim.created) > seen.watch.timings.start_timeout_seconds
         return End(FAILED_TO_START, Finding.of("host.terminated"), _ORPHANED) if is_lost and seen.is_orphaned else None
-    if own and (own.is_running() or own.is_paused()) and not history.shows(own):
+    # A user's automation has found the flow silent. It is put back only if it shows life.
+    is_zombie = is_zombie_crash(history.state) and not seen.has_sent_heartbeat()
+    if own and not is_zombie and (own.is_running() or own.is_paused()) and not history.shows(own):
         return Restore(own)
     if seen.is_orphaned and seen.is_silent():
         return End(TASK_STOPPED, Finding.of("host.terminated"), _ORPHANED)
@@ -143,7 +146,7 @@ def _for_unstarted(seen: Observation) -> Decision | None:
     if is_controllers_hold(state):
         is_due = seen.age(state) >= seen.watch.timings.retry_delay_seconds
         return Release() if is_due and (_is_past_deadline(seen) or not seen.would_be_cancelled()) else None
-    if state.is_scheduled():
+    if state.is_scheduled() and not is_workers_hold(seen.history.grant[-1]):
         return OfferToWorkers() if seen.run.empirical_policy.retry_type == "in_process" else None
     if state.is_pending() and seen.live_tasks:
         return None
@@ -173,9 +176,9 @@ def _may_be_the_pools(seen: Observation, task: Task | None) -> bool:
 def _retry(seen: Observation, hold: Hold, *, otherwise: str) -> Hold | End:
     retries, made = seen.watch.retries, seen.history.retries
     if seen.run.deployment_id is None:
-        return End(otherwise, hold.finding, "Prefect cannot reschedule a run that has no deployment.")
+        return End(otherwise, hold.finding, "Prefect cannot reschedule a run that has no deployment.", hold.is_outage)
     if _end_seen_by_parent(seen):
-        return End(otherwise, hold.finding, _PARENT_SAW_IT)
+        return End(otherwise, hold.finding, _PARENT_SAW_IT, hold.is_outage)
     if hold.name == HELD and _is_past_deadline(seen):
         return End(EXHAUSTED, hold.finding, f"It waited for over {retries.outage_seconds} seconds.")
     if made >= retries.limit and (hold.name == HELD_AFTER_STOP or not retries.limit):

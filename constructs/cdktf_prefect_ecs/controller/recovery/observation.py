@@ -8,10 +8,10 @@ from typing import Any
 
 from prefect.client.schemas.objects import FlowRun, State
 
+from cdktf_prefect_ecs.clients.claims import Claim
 from cdktf_prefect_ecs.clients.run_history import RunHistory, is_controllers_hold
 from cdktf_prefect_ecs.clients.tasks import Task, last_submitted
 from cdktf_prefect_ecs.contract.requests import Watch
-from cdktf_prefect_ecs.controller.recovery.claims import Claim
 
 # ECS may not know a new task for five minutes, and knows a stopped one for an hour at least.
 INVISIBLE_SECONDS, _FORGOTTEN_SECONDS = 300, 1800
@@ -40,6 +40,8 @@ class Observation:
     read_log: Callable[[Task], list[str]]
     is_silent: Callable[[], bool]
     """Whether the run has missed three heartbeats."""
+    has_sent_heartbeat: Callable[[], bool]
+    """Whether it has sent one in its present state."""
     last_start: Callable[[], datetime | None]
     """When the pool last asked for a task that did start."""
     would_be_cancelled: Callable[[], bool]

@@ -5,12 +5,12 @@ from functools import cache, partial
 from prefect.client.schemas.objects import ConcurrencyLimitStrategy, FlowRun
 from prefect.exceptions import ObjectNotFound
 
+from cdktf_prefect_ecs.clients.claims import Claims
 from cdktf_prefect_ecs.clients.run_history import RunHistory
 from cdktf_prefect_ecs.clients.task_log import last_log_lines
 from cdktf_prefect_ecs.clients.tasks import Task, describe_tasks
 from cdktf_prefect_ecs.contract.names import CONTAINER_NAME
-from cdktf_prefect_ecs.controller.heartbeats import silent_runs
-from cdktf_prefect_ecs.controller.recovery.claims import Claims
+from cdktf_prefect_ecs.controller.heartbeats import has_sent_heartbeat, silent_runs
 from cdktf_prefect_ecs.controller.recovery.observation import Observation
 from cdktf_prefect_ecs.controller.scaling.hosts import has_terminated
 from cdktf_prefect_ecs.controller.watched_pool import WatchedPool, now
@@ -45,6 +45,7 @@ def observe(pool: WatchedPool, run: FlowRun, known: list[Task]) -> tuple[Observa
         now=now(),
         read_log=partial(_read_log, pool),
         is_silent=cache(lambda: bool(silent_runs(pool, [run]))),
+        has_sent_heartbeat=partial(has_sent_heartbeat, pool, run),
         last_start=lambda: pool.last_start,
         would_be_cancelled=partial(_would_be_cancelled, pool, run),
     )

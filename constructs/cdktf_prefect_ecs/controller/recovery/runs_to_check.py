@@ -8,7 +8,14 @@ from uuid import UUID
 
 from prefect.client.schemas.objects import FlowRun
 
-from cdktf_prefect_ecs.clients.run_history import found_no_slot, is_hold, is_reported_crash, lost_its_slot
+from cdktf_prefect_ecs.clients.run_history import (
+    found_no_slot,
+    is_hold,
+    is_reported_crash,
+    is_unknown_crash,
+    is_workers_hold,
+    lost_its_slot,
+)
 from cdktf_prefect_ecs.clients.tasks import Task, describe_tasks, last_submitted
 from cdktf_prefect_ecs.contract.states import ENDINGS, RETRY
 from cdktf_prefect_ecs.controller.recovery.observation import INVISIBLE_SECONDS, has_waited_too_long
@@ -42,28 +49,26 @@ def _is_replaced(task: Task, run: FlowRun) -> bool:
     return task.run_id == str(run.id) and task.is_stopped and task.has_started and task.arn != last_submitted(run)
 
 
-def from_sweep(pool: WatchedPool, swept_at: datetime) -> list[RunToCheck]:
+def from_sweep(pool: WatchedPool, swept_at: datetime, unchecked_ids: set[str]) -> list[RunToCheck]:
     """`swept_at` is when the last sweep began that left nothing undone, so this covers the controller's absence."""
-    paused = pool.read_every_run({"state": {"type": {"any_": ["PAUSED"]}}})
-    ended = pool.read_every_run(
-        {"state": {"type": {"any_": ["CRASHED", "CANCELLED"]}}, "end_time": {"after_": swept_at - _OPEN_FOR}}
-    )
-    # Between its own retries a flow is Scheduled, and so is one that a late release has hit.
-    scheduled_again = pool.read_every_run(
-        {
-            "state": {"type": {"any_": ["SCHEDULED"]}},
-            "start_time": {"is_null_": False},
-            "next_scheduled_start_time": {"before_": now()},
-        }
-    )
-    unchecked = _unchecked(pool)
-    runs = {run.id: run for run in (*paused, *ended, *scheduled_again, *pool.active_runs, *unchecked)}
+    workspace, name = pool.workspace, pool.name
+    held = [run for run in workspace.paused_or_retried[name] if _is_held_or_paused(run)]
+    ended = workspace.crashed_or_cancelled(swept_at - _OPEN_FOR)[name]
+    new_since = max(swept_at - _NEW_FOR, pool.watched_since)
+    pool.unknown_crashes = [
+        run for run in ended if run.state and is_unknown_crash(run.state) and run.state.timestamp > new_since
+    ]
+    unchecked = _unchecked(pool, unchecked_ids)
+    runs = {run.id: run for run in (*held, *ended, *workspace.scheduled_again[name], *pool.active_runs, *unchecked)}
     return _to_check(pool, runs.values(), pool.tasks, swept_at=swept_at, in_any_case={run.id for run in unchecked})
 
 
-def _unchecked(pool: WatchedPool) -> list[FlowRun]:
+def _is_held_or_paused(run: FlowRun) -> bool:
+    return run.state is not None and (run.state.is_paused() or is_workers_hold(run.state))
+
+
+def _unchecked(pool: WatchedPool, ids: set[str]) -> list[FlowRun]:
     """A write of ours may have replaced a person's, with a state that looks well."""
-    ids = pool.store.unchecked_runs(pool.name)
     runs = _read_by_id(pool, ids)
     for deleted in ids - {str(run.id) for run in runs}:
         pool.store.forget_unchecked(pool.name, deleted)

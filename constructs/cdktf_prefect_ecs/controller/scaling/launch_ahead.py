@@ -42,6 +42,12 @@ def follow(pool: WatchedPool) -> None:
 
 def _demand(pool: WatchedPool, group: HostGroup, until: datetime) -> tuple[int, datetime]:
     """The hosts for the live tasks and the coming runs, and when the last of those is due."""
+    soon = {
+        "state": {"type": {"any_": ["SCHEDULED"]}},
+        "next_scheduled_start_time": {"after_": now(), "before_": until},
+    }
+    if not pool.count_runs(soon):
+        return 0, until
     live = pool.client.read_work_pool(pool.name)
     queues = {each.id: each for each in every(partial(pool.client.read_work_queues, pool.name)) if not each.is_paused}
     if live.is_paused or not queues:
@@ -49,7 +55,7 @@ def _demand(pool: WatchedPool, group: HostGroup, until: datetime) -> tuple[int, 
     # Not a worker's poll, which would tell Prefect that the queues have a worker.
     read = partial(
         pool.read_runs,
-        {"state": {"type": {"any_": ["SCHEDULED"]}}, "next_scheduled_start_time": {"after_": now(), "before_": until}},
+        soon,
         work_queue_filter=WorkQueueFilter.model_validate({"id": {"any_": list(queues)}}),
         sort="NEXT_SCHEDULED_START_TIME_ASC",
     )

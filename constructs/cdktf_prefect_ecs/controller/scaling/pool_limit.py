@@ -44,7 +44,7 @@ def follow(
         limits["quota"] = quota_cpu and quota_cpu // pool.watch.task_cpu
         limits["hosts"] = limit_of_hosts(pool, capacity.hosts, hosts) if capacity.hosts else None
     known = {of: limit for of, limit in limits.items() if limit is not None}
-    pools.set_capacity(managed, pool.desired, known, avoided_subnets=avoided)
+    pools.set_capacity(managed, pool.desired, known, avoided_subnets=avoided, seen=pool.workspace.pools.get(pool.name))
     if capacity.own_group:
         replace_unfit_hosts(pool, managed, hosts, pool.stopped_tasks)
 

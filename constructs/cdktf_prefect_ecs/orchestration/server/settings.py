@@ -7,6 +7,7 @@ from cdktf_prefect_ecs.aws import valkey
 from cdktf_prefect_ecs.aws.load_balancer import IDLE_SECONDS
 from cdktf_prefect_ecs.contract.server import PORT
 from cdktf_prefect_ecs.errors import ConfigurationError
+from cdktf_prefect_ecs.orchestration.programs import code_of
 from cdktf_prefect_ecs.sizing.database import POOL_OVERFLOW, POOL_SIZE
 
 LOGIN, DATABASE_PASSWORD = "PREFECT_SERVER_API_AUTH_STRING", "PREFECT_SERVER_DATABASE_PASSWORD"
@@ -18,6 +19,14 @@ WITH_DOCKET_URL = (
     "-c",
     f'export PREFECT_SERVER_DOCKET_URL="rediss://${_MESSAGING}_USERNAME:${_MESSAGING}_PASSWORD@${_MESSAGING}_HOST:'
     f'${_MESSAGING}_PORT/0"; exec "$@"',
+    "sh",
+)
+# Prefect imports its storage of leases by name.
+WITH_LEASE_STORAGE = (
+    "sh",
+    "-c",
+    'folder=$(mktemp -d) && printf %s "$PREFECT_ECS_LEASES" >"$folder/prefect_ecs_leases.py" && '
+    'export PYTHONPATH="$folder${PYTHONPATH:+:$PYTHONPATH}" && exec "$@"',
     "sh",
 )
 DATABASE_ROOTS = "PREFECT_ECS_DATABASE_ROOTS"
@@ -85,6 +94,8 @@ def server_settings(*, keep_runs_days: int | None, ui_url: str) -> dict[str, str
         "PREFECT_SERVER_UI_STATIC_DIRECTORY": "/tmp/ui",
         "PREFECT_SERVER_DATABASE_SQLALCHEMY_POOL_SIZE": str(POOL_SIZE),
         "PREFECT_SERVER_DATABASE_SQLALCHEMY_MAX_OVERFLOW": str(POOL_OVERFLOW),
+        "PREFECT_SERVER_CONCURRENCY_LEASE_STORAGE": "prefect_ecs_leases",
+        "PREFECT_ECS_LEASES": code_of("server_tasks/leases"),
         **(cleanup if keep_runs_days else {}),
     }
 
@@ -105,7 +116,6 @@ def valkey_settings(*, host: str, user: str) -> dict[str, str]:
         "PREFECT_MESSAGING_BROKER": "prefect_redis.messaging",
         "PREFECT_MESSAGING_CACHE": "prefect_redis.messaging",
         "PREFECT_SERVER_EVENTS_CAUSAL_ORDERING": "prefect_redis.ordering",
-        "PREFECT_SERVER_CONCURRENCY_LEASE_STORAGE": "prefect_redis.lease_storage",
         "PREFECT_SERVER_WORKER_CHANNEL_CLEANUP_QUEUE_STORAGE": "prefect_redis.cleanup_queue",
         # A replica that is killed loses the events that it has gathered for a batch.
         f"{_MESSAGING}_PUBLISHER_BATCH_SIZE": "1",

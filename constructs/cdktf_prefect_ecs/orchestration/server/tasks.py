@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from importlib.resources import files
 from typing import Any
 
 from cdktf_prefect_ecs.aws.cluster import Cluster
@@ -17,6 +16,7 @@ from cdktf_prefect_ecs.orchestration.fargate import (
     trust,
     write_file,
 )
+from cdktf_prefect_ecs.orchestration.programs import code_of
 from cdktf_prefect_ecs.orchestration.server.settings import DATABASE_ROOTS, PRINT_DATABASE_ROOTS
 from cdktf_prefect_ecs.sizing.tasks import TaskSize
 from cdktf_prefect_ecs.terraform.component import Component
@@ -28,7 +28,7 @@ START_SECONDS = 180
 
 def program(name: str) -> list[str]:
     """The command that runs a module of server_tasks/."""
-    return ["python", "-c", files("cdktf_prefect_ecs").joinpath(f"server_tasks/{name}.py").read_text(encoding="utf-8")]
+    return ["python", "-c", code_of(f"server_tasks/{name}")]
 
 
 @dataclass(frozen=True, kw_only=True)

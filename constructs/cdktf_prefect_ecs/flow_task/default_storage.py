@@ -1,27 +1,22 @@
 """Makes a pool's bucket the place for the results that a flow asks Prefect to persist, and persists no others.
 
-Prefect's setting for a default block also turns persistence on, and with it the cache of every task and subflow. So the
-claim installs this file's text as `sitecustomize`. Every Python in the task runs it, and only Prefect's pays for it.
+Prefect's setting for a default block also turns persistence on, and with it the cache of every task and subflow.
 """
 
 from __future__ import annotations
 
 import functools
-import importlib.machinery
 import importlib.util
 import os
-import sys
-from types import ModuleType
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
+from typing import Any
 
 BLOCK_VARIABLE = "PREFECT_ECS_RESULT_BLOCK"
-_RESULTS = "prefect.results"
 
 
-def _default_to_block(results: Any, block: str) -> None:
+def install(results: Any) -> None:
+    """Takes the module `prefect.results`."""
+    if not (block := os.environ.get(BLOCK_VARIABLE)):
+        return
     from prefect.logging import get_logger
     from prefect.settings import get_current_settings
 
@@ -59,42 +54,3 @@ def _default_to_block(results: Any, block: str) -> None:
             return is_configured(of_flow, None if is_ours else current, *more, **options)
 
         results._result_storage_is_configured_for_remote_retrieval = is_configured_by_user
-
-
-class _AfterImport:
-    """Prefect's engines import the function by name, so it is replaced before its module reaches them."""
-
-    def __init__(self, block: str) -> None:
-        self._block = block
-
-    def find_spec(self, name: str, path: Any, target: Any = None) -> importlib.machinery.ModuleSpec | None:
-        if name != _RESULTS:
-            return None
-        later = (each for each in sys.meta_path[sys.meta_path.index(self) + 1 :] if hasattr(each, "find_spec"))
-        spec: Any = next(filter(None, (finder.find_spec(name, path, target) for finder in later)), None)
-        if spec is not None:
-            execute = spec.loader.exec_module
-
-            def exec_module(module: ModuleType) -> None:
-                execute(module)
-                # The loader of a zip file serves all its modules.
-                if module.__name__ == _RESULTS:
-                    _default_to_block(module, self._block)
-
-            spec.loader.exec_module = exec_module
-        return spec  # type: ignore[no-any-return]
-
-
-def _run_images_own() -> None:
-    """Python imports only the first `sitecustomize` on its path."""
-    later = sys.path[sys.path.index(os.path.dirname(__file__)) + 1 :]  # noqa: PTH120
-    spec = importlib.machinery.PathFinder.find_spec(__name__, later)
-    if spec and spec.loader:
-        sys.modules[__name__] = module = importlib.util.module_from_spec(spec)
-        spec.loader.exec_module(module)
-
-
-if __name__ == "sitecustomize":
-    if os.environ.get(BLOCK_VARIABLE):
-        sys.meta_path.insert(0, _AfterImport(os.environ[BLOCK_VARIABLE]))
-    _run_images_own()

@@ -1,0 +1,192 @@
+"""Carries a flow through an outage of Prefect's API. It works beneath the retries of Prefect's client.
+
+Those end after minutes, and a new client has none for a refused connection. The engine then takes the error for the
+flow's own, and repeats finished work.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import json
+import os
+import random
+import re
+import time
+import uuid
+from collections.abc import Generator
+from typing import Any, NamedTuple
+
+SECONDS_VARIABLE = "PREFECT_ECS_OUTAGE_SECONDS"
+NOT_CONNECTED, NO_REPLY = 0, 504
+_LONGEST_WAIT_SECONDS, _ENGINES_LEASE_SECONDS, _LONGEST_LEASE_SECONDS = 30, 300, 86_400
+_CREATES_A_RUN = re.compile(r"/flow_runs/|/deployments/[^/]+/create_flow_run")
+_RENEWAL = "/v2/concurrency_limits/leases/%s/renew"
+_LEASE = re.compile(rb'"deployment_concurrency_lease_id": ?"([^"]+)"')
+
+
+class Call(NamedTuple):
+    method: str
+    path: str
+    body: bytes = b""
+
+    def with_fields(self, **fields: object) -> Call:
+        return self._replace(body=json.dumps(dict(json.loads(self.body), **fields)).encode())
+
+
+class Reply(NamedTuple):
+    status: int
+    body: bytes = b""
+    received: Any = None
+    """The response or the error from httpx. None if the reply is made up here."""
+
+
+def lease_seconds(outage_seconds: int) -> int:
+    return min(outage_seconds + _ENGINES_LEASE_SECONDS, _LONGEST_LEASE_SECONDS)
+
+
+class FlowRunCalls:
+    """Says what to send for each call of a flow's process. It sends nothing itself."""
+
+    def __init__(self, run_id: str, outage_seconds: int) -> None:
+        self._run, self._outage_seconds = f"/flow_runs/{run_id}", outage_seconds
+        self._renewals: set[str] = set()
+        """The paths of the leases that the run has had on its deployment's limit."""
+
+    def begin(self, call: Call) -> tuple[Call, float]:
+        """The call as it is to be sent each time, and when to give it up."""
+        if call.method == "POST" and _CREATES_A_RUN.fullmatch(call.path):
+            # Otherwise a request that is repeated after a lost reply makes a second run.
+            call = call.with_fields(idempotency_key=json.loads(call.body).get("idempotency_key") or str(uuid.uuid4()))
+        elif call.path in self._renewals:
+            # A server that comes back revokes expired leases before the flow can renew its own.
+            call = call.with_fields(lease_duration=lease_seconds(self._outage_seconds))
+        return call, time.time() + self._outage_seconds
+
+    def steps(self, call: Call, deadline: float) -> Generator[Call | float, Any, Reply]:
+        """Yields each call to send, for its `Reply`, and each number of seconds to wait."""
+        if call.path == f"{self._run}/set_state" and json.loads(call.body)["state"]["type"] == "CRASHED":
+            read = yield from self._until_answered(Call("GET", self._run), deadline)
+            run = json.loads(read.body) if read.status == 200 else {}
+            if run.get("parent_task_run_id") and run["deployment_id"] and run["state_type"] == "PENDING":
+                # Its parent would take the crash for its end. The controller reads the cause from the task's log.
+                details = {"type": "abort_details", "reason": "The flow has not begun, and may be started again."}
+                return Reply(200, json.dumps({"status": "ABORT", "state": None, "details": details}).encode())
+        reply = yield from self._until_answered(call, deadline)
+        if reply.status == 410 and call.path in self._renewals:
+            # The engine would stop the flow. The server has lost the lease, or a wrong state has released it, and then
+            # the controller gives the run another.
+            read = yield from self._until_answered(Call("GET", self._run), deadline)
+            for path in _renewals_in(read) - {call.path}:
+                yield from self._until_answered(call._replace(path=path), deadline)
+            return Reply(204) if read.status == 200 else reply
+        return reply
+
+    def _until_answered(self, call: Call, deadline: float) -> Generator[Call | float, Any, Reply]:
+        is_about_the_run, wait = call.path in (self._run, f"{self._run}/set_state"), 1.0
+        while True:
+            reply: Reply = yield call
+            if is_about_the_run:
+                self._renewals |= _renewals_in(reply)
+            if reply.status not in (NOT_CONNECTED, 500, 502, 503, NO_REPLY) or time.time() > deadline:
+                return reply
+            # A server that fails on this call alone is not out, and the flow must hear of that.
+            may_fail = reply.status not in (NOT_CONNECTED, 503) and not (
+                is_about_the_run or call.path in self._renewals
+            )
+            if may_fail and (yield Call("GET", self._run)).status == 200:
+                return reply
+            yield wait * random.uniform(0.75, 1)
+            wait = min(2 * wait, _LONGEST_WAIT_SECONDS)
+
+
+def _renewals_in(reply: Reply) -> set[str]:
+    return {_RENEWAL % lease.decode() for lease in _LEASE.findall(reply.body)}
+
+
+class _Exchange:
+    """One `send` of httpx, as the requests and the waits that stand in for it."""
+
+    def __init__(self, httpx: Any, calls: FlowRunCalls, api_url: str, request: Any) -> None:
+        self._httpx, self._api_url, self._request = httpx, api_url, request
+        self._given = Call(request.method, str(request.url)[len(api_url) :], request.content)
+        # Prefect's client repeats the same object.
+        self._steps = calls.steps(*request.extensions.setdefault("prefect_ecs", calls.begin(self._given)))
+        self._reply: Any = None
+
+    def __iter__(self) -> Generator[Any, None, None]:
+        try:
+            while True:
+                step = self._steps.send(self._reply)
+                yield self._as_request(step) if isinstance(step, Call) else step
+        except StopIteration as end:
+            self._reply = end.value
+
+    def answered(self, response: Any) -> None:
+        self._reply = Reply(response.status_code, response.content, response)
+
+    def failed(self, error: Exception) -> None:
+        httpx = self._httpx
+        if "CERTIFICATE_VERIFY_FAILED" in str(error):
+            raise error
+        if isinstance(error, (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError)):
+            self._reply = Reply(NOT_CONNECTED, received=error)
+        elif isinstance(error, (httpx.TimeoutException, httpx.NetworkError, httpx.RemoteProtocolError)):
+            self._reply = Reply(NO_REPLY, received=error)
+        else:
+            raise error
+
+    def response(self) -> Any:
+        status, body, received = self._reply
+        if isinstance(received, Exception):
+            raise received
+        return self._httpx.Response(status, content=body, request=self._request) if received is None else received
+
+    def _as_request(self, call: Call) -> Any:
+        if call == self._given:
+            return self._request
+        headers = [(name, value) for name, value in self._request.headers.items() if name != "content-length"]
+        url, extensions = self._api_url + call.path, self._request.extensions
+        return self._httpx.Request(call.method, url, headers=headers, content=call.body, extensions=extensions)
+
+
+def install(clients: Any) -> None:
+    """Takes the module `prefect.client.base`."""
+    run_id, url, seconds = map(os.environ.get, ("PREFECT__FLOW_RUN_ID", "PREFECT_API_URL", SECONDS_VARIABLE))
+    if not (run_id and url and seconds):
+        return
+    httpx, calls = clients.httpx, FlowRunCalls(run_id, int(seconds))
+    api_url = str(httpx.URL(url)).rstrip("/")
+    send, send_async = httpx.Client.send, httpx.AsyncClient.send
+
+    def exchange_for(client: Any, request: Any, options: dict[str, Any]) -> _Exchange | None:
+        is_prefects = isinstance(client, (clients.PrefectHttpxSyncClient, clients.PrefectHttpxAsyncClient))
+        is_ours = is_prefects and str(request.url).startswith(f"{api_url}/") and not options.get("stream")
+        return _Exchange(httpx, calls, api_url, request) if is_ours else None
+
+    def patient_send(self: Any, request: Any, **options: Any) -> Any:
+        if (exchange := exchange_for(self, request, options)) is None:
+            return send(self, request, **options)
+        for step in exchange:
+            try:
+                if isinstance(step, float):
+                    time.sleep(step)
+                else:
+                    exchange.answered(send(self, step, **options))
+            except httpx.TransportError as error:
+                exchange.failed(error)
+        return exchange.response()
+
+    async def patient_send_async(self: Any, request: Any, **options: Any) -> Any:
+        if (exchange := exchange_for(self, request, options)) is None:
+            return await send_async(self, request, **options)
+        for step in exchange:
+            try:
+                if isinstance(step, float):
+                    await asyncio.sleep(step)
+                else:
+                    exchange.answered(await send_async(self, step, **options))
+            except httpx.TransportError as error:
+                exchange.failed(error)
+        return exchange.response()
+
+    httpx.Client.send, httpx.AsyncClient.send = patient_send, patient_send_async
