@@ -7,6 +7,7 @@ from typing import Any
 from botocore.exceptions import ClientError
 
 from simulation.ecs import Ecs
+from simulation.hosts import Hosts
 from simulation.prefect_model.records import Json
 from simulation.world import World
 
@@ -38,7 +39,7 @@ class EcsClient(_Client):
     def list_tasks(self, **request: Any) -> Json:
         self._reach("ListTasks")
         wanted = request.get("desiredStatus", "RUNNING")
-        tasks = self._ecs.tasks.values()
+        tasks = [task for task in self._ecs.tasks.values() if task.fields["startedBy"] == request["startedBy"]]
         return {"taskArns": [task.arn for task in tasks if task.fields["desiredStatus"] == wanted and task.is_known]}
 
     def describe_tasks(self, *, tasks: list[str], **_: Any) -> Json:
@@ -54,11 +55,62 @@ class EcsClient(_Client):
         if not self._ecs.stop_task(task, reason):
             raise _error("InvalidParameterException", "StopTask")
 
+    def list_container_instances(self, **_: Any) -> Json:
+        self._reach("ListContainerInstances")
+        return {"containerInstanceArns": [host.arn for host in self._ecs.hosts.all if host.status != "INACTIVE"]}
+
+    def describe_container_instances(self, **request: Any) -> Json:
+        self._reach("DescribeContainerInstances")
+        return {"containerInstances": [self._ecs.hosts.named(arn).described() for arn in request["containerInstances"]]}
+
+    def update_container_instances_state(self, **request: Any) -> None:
+        self._reach("UpdateContainerInstancesState")
+        for host in map(self._ecs.hosts.named, request["containerInstances"]):
+            host.status = host.status if host.status == "INACTIVE" else request["status"]
+            self._world.note(f"{host.id} is {host.status}")
+
+    def deregister_container_instance(self, **request: Any) -> None:
+        self._reach("DeregisterContainerInstance")
+        hosts = self._ecs.hosts
+        hosts.deregister(hosts.named(request["containerInstance"]), "Container instance deregistration forced by user")
+
     def _reach(self, operation: str) -> None:
         self._world.clock.sleep(0.05)
         if self._world.has("ecs-away"):
             self._world.clock.sleep(30)
             raise _error("ServerException", operation)
+
+
+class Instances:
+    """EC2 and Auto Scaling."""
+
+    def __init__(self, hosts: Hosts) -> None:
+        self._hosts = hosts
+
+    def describe_subnets(self, **_: Any) -> Json:
+        return {"Subnets": [{"SubnetId": SUBNET, "AvailableIpAddressCount": 4000}]}
+
+    def get_paginator(self, _describe_instances: str) -> Any:
+        def paginate(**request: Any) -> Any:
+            state = self._hosts.named(request["Filters"][0]["Values"][0]).instance_state
+            return SimpleNamespace(search=lambda _: [state])
+
+        return SimpleNamespace(paginate=paginate)
+
+    def describe_instance_status(self, **request: Any) -> Json:
+        status = {
+            "Status": "impaired" if self._hosts.fails_checks(self._hosts.named(*request["InstanceIds"])) else "ok"
+        }
+        return {"InstanceStatuses": [{"SystemStatus": status, "InstanceStatus": status}]}
+
+    def describe_scaling_activities(self, **request: Any) -> Json:
+        return {"Activities": self._hosts.activities[: request["MaxRecords"]]}
+
+    def terminate_instance_in_auto_scaling_group(self, **request: Any) -> None:
+        self._hosts.terminate(self._hosts.named(request["InstanceId"]))
+
+    def complete_lifecycle_action(self, **request: Any) -> None:
+        self._hosts.shut_down(self._hosts.named(request["InstanceId"]))
 
 
 class Logs(_Client):
@@ -111,12 +163,12 @@ class Table(_Client):
 
 
 def clients(world: World, ecs: Ecs, table: Table) -> Any:
-    subnets = {"Subnets": [{"SubnetId": SUBNET, "AvailableIpAddressCount": 4000}]}
     return SimpleNamespace(
         ecs=EcsClient(world, ecs),
         logs=Logs(ecs),
         dynamodb=table,
-        ec2=SimpleNamespace(describe_subnets=lambda **_: subnets),
+        ec2=Instances(ecs.hosts),
+        autoscaling=Instances(ecs.hosts),
         quotas=SimpleNamespace(get_service_quota=lambda **_: {"Quota": {"Value": 4000}}),
         secrets=None,
     )

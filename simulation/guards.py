@@ -1,15 +1,21 @@
 """Takes one of the product's guards out, from outside, to show that the search can fail."""
 
-from collections.abc import Callable, Iterator, Sequence
+import re
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, NamedTuple
 from unittest.mock import patch
+from uuid import UUID, uuid4
 
 from cdktf_prefect_ecs import claim
+from cdktf_prefect_ecs.admission import gate
 from cdktf_prefect_ecs.admission.space import Space
+from cdktf_prefect_ecs.clients.states import write_after
 from cdktf_prefect_ecs.controller.recovery import decisions, memory
 from cdktf_prefect_ecs.controller.recovery.actions import Recovery
 from cdktf_prefect_ecs.controller.recovery.observation import Observation
+from cdktf_prefect_ecs.flow_task import outages
+from cdktf_prefect_ecs.worker.dispatcher import Dispatcher
 
 Patch = AbstractContextManager[Any]
 
@@ -87,6 +93,34 @@ def _nothing_is_sent_to_the_fallback() -> Patch:
     return patch.object(decisions, "_with_fallback", lambda _, hold: hold)
 
 
+def _no_patience() -> Patch:
+    def once(_: object, call: outages.Call, deadline: float) -> Generator[outages.Call, Any, Any]:
+        return (yield call)
+
+    return patch.object(outages.FlowRunCalls, "_until_answered", once)
+
+
+def _no_idempotency_key() -> Patch:
+    return patch.object(outages, "_CREATES_A_RUN", re.compile("never"))
+
+
+def _lease_is_prefects_alone() -> Patch:
+    return patch.object(outages, "_renewals_in", lambda _: set())
+
+
+def _worker_crashes_runs() -> Patch:
+    def crash(dispatcher: Dispatcher, run_id: UUID, error: str) -> None:
+        write_after(
+            dispatcher._prefect, run_id, {"type": "CRASHED", "name": "Crashed", "message": error}, after=uuid4()
+        )
+
+    return patch.object(Dispatcher, "hold", crash)
+
+
+def _children_are_like_other_runs() -> Patch:
+    return patch.object(gate, "due_children", lambda *_: ([], {}))
+
+
 class Guard(NamedTuple):
     take_out: Callable[[], Patch]
     rule: str
@@ -105,6 +139,11 @@ GUARDS = {
     "room": Guard(_everything_fits, "over-room"),
     "count-memory-reruns": Guard(_reruns_go_uncounted, "twice"),
     "leave-spot": Guard(_nothing_is_sent_to_the_fallback, "spot-again"),
+    "outlast-outage": Guard(_no_patience, "repeated-work"),
+    "one-child": Guard(_no_idempotency_key, "twice"),
+    "keep-lease": Guard(_lease_is_prefects_alone, "lost"),
+    "never-crash": Guard(_worker_crashes_runs, "lost"),
+    "children-first": Guard(_children_are_like_other_runs, "stranded"),
 }
 
 

@@ -14,6 +14,8 @@ class Execution:
     container_started: float
     began: float
     tries: int = 0
+    repeats: int = 0
+    """Its tries that followed one in which the code had done its work, and raised nothing of its own."""
     earned: str | None = None
     """The type of the state that the code earned, once Prefect has been told of it."""
     earned_at: float = 0

@@ -1,29 +1,42 @@
 """The way to Prefect, which takes time, and may be cut or lose a reply."""
 
 import uuid
+from collections.abc import Callable
 from typing import Any
 
 from simulation.prefect_model.records import Json
 from simulation.prefect_model.server import Reply
 from simulation.world import World
 
-# Prefect's client tries six times, and doubles its wait.
-_WAITS = (2, 4, 8, 16, 32)
+Send = Callable[[str, str, Any], Reply]
 
 
 class AwayError(Exception):
     """No answer came. The request may have been carried out."""
 
 
+class NotConnectedError(AwayError):
+    """The request never arrived."""
+
+
 class Line:
-    def __init__(self, world: World, caller: str) -> None:
-        self._world, self._caller = world, caller
+    """Prefect's client, which doubles its wait between tries. `beneath` gives the sender of one request's tries."""
+
+    def __init__(
+        self, world: World, caller: str, *, retries: int = 5, beneath: Callable[[Send], Send] = lambda send: send
+    ) -> None:
+        self._world, self._caller, self._retries, self._beneath = world, caller, retries, beneath
+        self._has_connected = False
+
+    def another(self) -> "Line":
+        """A new client in the same process."""
+        return Line(self._world, self._caller, retries=self._retries, beneath=self._beneath)
 
     def once(self, method: str, path: str, body: Any = None) -> Reply:
         world = self._world
         world.clock.sleep(0.01 + 0.06 * world.random.random())
         if world.has("prefect-away"):
-            raise AwayError
+            raise NotConnectedError
         reply = world.server.answer(self._caller, method, path, body)
         if is_write(method, path) and world.has("prefect-replies-lost") and world.random.random() < 0.5:
             world.clock.sleep(10)
@@ -32,12 +45,20 @@ class Line:
         return reply
 
     def call(self, method: str, path: str, body: Any = None) -> Reply:
-        for wait in _WAITS:
+        send, tries = self._beneath(self.once), 0
+        while True:
             try:
-                return self.once(method, path, body)
-            except AwayError:
-                self._world.clock.sleep(wait)
-        return self.once(method, path, body)
+                reply = send(method, path, body)
+            except AwayError as error:
+                # It takes a first connection that fails for a wrong address.
+                if (tries := tries + 1) > self._retries or (
+                    isinstance(error, NotConnectedError) and not self._has_connected
+                ):
+                    raise
+                self._world.clock.sleep(2**tries)
+            else:
+                self._has_connected = True
+                return reply
 
     def read(self, run_id: str) -> Json:
         run: Json = self.call("GET", f"/flow_runs/{run_id}")[1]

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise
 from math import inf
 
 from cdktf_prefect_ecs.contract.states import ENDINGS, EXHAUSTED, FAILED_TO_START, TASK_STOPPED
@@ -12,12 +11,12 @@ from simulation.ecs import REMEMBERED_SECONDS
 from simulation.ledger import Account, Execution
 from simulation.prefect_model.records import FINAL, Json
 from simulation.size_rules import OUT_OF_MEMORY, leaves_spot, may_grow, over_room
-from simulation.world import CONTROLLER, OUTAGE_SECONDS, World
+from simulation.world import OUTAGE_SECONDS, PAST_DEADLINE, REFUSED_PAUSE, World
 
 _INTERRUPTIONS = ("spot", "host-lost")
-_NO_EXCUSE = (f"a running flow's lease lost to {CONTROLLER}", "a running flow's lease lost to a task")
+_FATAL = (*_INTERRUPTIONS, *OUT_OF_MEMORY)
 _LASTING = ("denied", "image-missing", "out-of-memory")
-_OUTAGES = ("refused", "reply-lost-then-refused", "refused in an outage", "registry-down")
+_OUTAGES = ("refused", "reply-lost-then-refused", "refused in an outage", "registry-down", "no host")
 
 
 @dataclass(frozen=True)
@@ -55,23 +54,28 @@ def _at_most_once(world: World, account: Account) -> Findings:
         is_cut_off = world.schedule.rerun_interrupted and _was_interrupted(account, execution)
         if is_cut_off or may_grow(world, account, execution):
             unused = sorted([*unused, (execution.ended or inf, inf)])
-        if execution.tries > account.plan.retries + 1 + _uncounted_tries(world, account, execution):
+        if execution.tries > account.plan.retries + 1:
             yield "extra-retry", f"was tried {execution.tries} times, with retries={account.plan.retries}"
+        if execution.repeats and not _is_past_deadline(world, account):
+            yield "repeated-work", "did its work again, because Prefect could not be told that it was done"
+    if any(other.run.name == account.run.name and other is not account for other in world.accounts.values()):
+        yield "twice", "was made twice by one call of run_deployment"
+
+
+def _is_past_deadline(world: World, account: Account) -> bool:
+    return _within_limit(
+        world, "Prefect is away past the pool's deadline", any(each.what == PAST_DEADLINE for each in account.mishaps)
+    )
+
+
+def _within_limit(world: World, limit: str, applies: bool) -> bool:
+    """Each of these is among the README's limits."""
+    world.covered[f"limit: {limit}"] += applies
+    return applies
 
 
 def _was_interrupted(account: Account, execution: Execution) -> bool:
     return execution.earned is None and any(what in _INTERRUPTIONS for what in account.struck(execution))
-
-
-def _uncounted_tries(world: World, account: Account, execution: Execution) -> int:
-    """Prefect does not count a try that begins out of a plain pause, and an automation can make no other kind."""
-    steps = pairwise(zip(account.run.states, account.authors, strict=True))
-    count = sum(
-        (before["type"], writer, after["type"], author) == ("PAUSED", "an automation", "RUNNING", execution.task)
-        for (before, writer), (after, author) in steps
-    )
-    world.covered["allowed: a try out of the standby's hold was not counted"] += count
-    return count
 
 
 def _cancellation_stands(world: World, account: Account) -> Findings:
@@ -97,15 +101,20 @@ def _ends_as_earned(world: World, account: Account) -> Findings:
     # One that began before a person's retry, and ended after it, answers that retry too.
     executions = [each for each in account.executions if (each.earned_at or each.ended or inf) > account.grants[-1]]
     earned = {each.earned for each in executions if each.earned}
-    if earned:
+    if last["type"] == "FAILED" and "ConnectError" in last["message"]:
+        if not _is_past_deadline(world, account):
+            yield "lost", "ended Failed, because it could not reach Prefect"
+    elif any(REFUSED_PAUSE in account.struck(each) for each in executions) and last["type"] != "COMPLETED":
+        _within_limit(world, "a wrong state makes Prefect refuse a pause", True)
+    elif earned:
         if last["type"] not in earned:
             yield "wrong-end", f"earned {' or '.join(sorted(earned))}, but ended {last['name']}"
         elif last["type"] == "COMPLETED" and account.plan.persists_result and last["data"] != RESULT:
             yield "result-lost", "is Completed without its result"
     elif _prefect_ended_it(account):
-        world.covered["allowed: ended by Prefect's own limit or pause timeout"] += 1
+        world.covered["ended by CANCEL_NEW or a pause's timeout, as its deployment asks"] += 1
     elif _earlier_task_repeated_its_cancellation(account):
-        world.covered["allowed: a cancelled flow's repeated request undid a retry"] += 1
+        _within_limit(world, "a repeated cancellation undoes a person's retry", True)
     elif last["name"] not in ENDINGS:
         yield "no-cause", f"ended {last['name']}, which its code did not earn and which names no cause"
     elif not _deserves(world, account, executions):
@@ -137,16 +146,12 @@ def _deserves(world: World, account: Account, executions: list[Execution]) -> bo
     name: str = account.run.state["name"]
     schedule = world.schedule
     mishaps = [mishap.what for mishap in account.mishaps if mishap.at > account.grants[-1]]
-    by_others = [each for each, author in _steps(account) if not author.startswith(CONTROLLER)]
-    if account.run.parent_task_run_id and any(each["type"] in FINAL for each in by_others):
-        # Its parent may have seen it end, and gone on.
-        world.covered["allowed: a child that looked ended was not retried"] += 1
+    if name == TASK_STOPPED and _is_past_deadline(world, account):
         return True
     if executions and name == TASK_STOPPED and _was_forgotten(account, executions[-1]):
-        world.covered["allowed: no rerun after ECS had forgotten the task"] += 1
-        return True
+        return _within_limit(world, "ECS forgets why a task stopped", True)
     if executions and not all(_is_owed_a_rerun(world, account, each) for each in executions):
-        has_excuse = any(what not in _NO_EXCUSE for each in executions for what in account.struck(each))
+        has_excuse = any(what in _FATAL for each in executions for what in account.struck(each))
         # After one that began before a person's retry, that retry may still fail to start.
         may_be_followed = executions[-1].began < account.grants[-1] or may_grow(world, account, executions[-1])
         if name == TASK_STOPPED or not may_be_followed:
@@ -185,5 +190,8 @@ def _leaks(world: World) -> Iterator[Violation]:
     for deployment in world.server.deployments.values():
         if deployment.active_slots:
             yield Violation("slot-leak", "a deployment's slot is still taken")
-    if (limit := world.server.pool["concurrency_limit"]) != world.schedule.pool_limit:
-        yield Violation("slot-leak", f"the pool's limit stays at {limit}")
+    if world.leaked_leases:
+        yield Violation("slot-leak", "a deployment's slot stayed taken long after its run had ended")
+    for pool, declared in world.pool_limits.items():
+        if (limit := world.server.pools[pool]["concurrency_limit"]) != declared:
+            yield Violation("slot-leak", f"the limit of {pool} stays at {limit}")

@@ -14,6 +14,7 @@ from botocore.exceptions import ClientError
 
 from cdktf_prefect_ecs.clients import prefect_api
 from cdktf_prefect_ecs.errors import OperationError
+from cdktf_prefect_ecs.flow_task import outages
 from simulation import aws, installation
 from simulation.actors.automations import Automations
 from simulation.actors.client import Client
@@ -50,15 +51,18 @@ def play(schedule: Schedule, *, record: bool = False) -> Outcome:
         ecs = Ecs(world, lambda task: Container(world, task))
         Automations(world, installation.standby(schedule.retry_limit))
         Services(world)
-        Worker(world, ecs)
-        Observer(world, ecs)
         installation.deploy(world, table)
-        for number, plan in enumerate(schedule.runs):
-            if not (number and plan.is_child):
-                world.create_run(plan, f"run {number}")
+        for pool in world.pool_limits:
+            Worker(world, ecs, table, pool)
+        if schedule.has_stock_worker:
+            Observer(world, ecs)
+        for name, plan in world.plans.items():
+            if not plan.is_child:
+                world.create_run(name)
         controller = Controller(world, ecs, table, People(world))
         with (
             patch("time.sleep", clock.sleep),
+            patch.object(outages, "random", world.random),
             patch.object(prefect_api, "SyncPrefectClient", lambda *_, **__: Client(controller.send)),
             redirect_stdout(io.StringIO()),
             _watching_for_bugs() as bugs,

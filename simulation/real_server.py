@@ -68,12 +68,14 @@ class Replay:
         return response.status_code, response.json() if response.content else None
 
     async def _serve(self, service: str, id: Any) -> None:
+        leases = _server("concurrency.lease_storage").get_concurrency_lease_storage()
         if service == "mark_late":
             await _server("services.late_runs").mark_flow_run_late(id, db=self._db)
         elif service == "expire_pause":
             await _server("services.pause_expirations").fail_expired_pause(id, "", db=self._db)
+        elif service == "lose_lease":
+            await leases.revoke_lease(id)
         else:
-            leases = _server("concurrency.lease_storage").get_concurrency_lease_storage()
             await _server("services.repossessor").revoke_expired_lease(id, db=self._db, lease_storage=leases)
 
     def _real(self, text: str) -> str:

@@ -1,4 +1,4 @@
-"""One case to play: a pool, its runs, and all that goes wrong. Times are seconds. The defaults are a good day."""
+"""One case to play: pools, their runs, and all that goes wrong. Times are seconds. The defaults are a good day."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -7,7 +7,7 @@ from pydantic import TypeAdapter
 
 Submission = Literal["well", "reply-lost", "reply-lost-then-refused", "refused", "denied", "worker-dies", "no-pid"]
 Phase = Literal["starting", "claiming", "loading", "running"]
-Cause = Literal["spot", "host-lost", "out-of-memory", "process-killed", "pull-timeout", "image-missing"]
+Cause = Literal["spot", "host-lost", "out-of-memory", "process-killed", "pull-timeout", "image-missing", "agent-lost"]
 Code = Literal["returns", "raises", "raises-once", "pauses", "suspends", "subflow"]
 Limit = Literal["ENQUEUE", "CANCEL_NEW"]
 Action = Literal["cancel", "resume", "retry"]
@@ -18,6 +18,8 @@ Trouble = Literal[
     "ecs-away",
     "prefect-away",
     "prefect-replies-lost",
+    "prefect-restarts",
+    "launches-fail",
     "controller-dead",
     "controller-doubled",
 ]
@@ -76,7 +78,11 @@ class RunPlan:
     """In a pool of mixed sizes, it asks for two vCPUs and not for one."""
     is_limited: bool = False
     is_child: bool = False
-    """Started by the first run's code, which waits for it as `run_deployment` does."""
+    """Started with `run_deployment` by the first run's code, or by its subflow if it has one."""
+    waits_for_children: bool = True
+    is_in_second_pool: bool = False
+    has_old_image: bool = False
+    """Before Prefect 3.9.4, a flow that cannot report its result takes that for an error of its own."""
     submissions: tuple[Submission, ...] = ()
     tasks: tuple[TaskFate, ...] = ()
     acts: tuple[Act, ...] = ()
@@ -102,6 +108,12 @@ class Schedule:
     fallback_runs: int = 0
     """With any, the pool is on Spot, and has a fallback."""
     memory_reruns: int = 0
+    is_on_hosts: bool = False
+    """The first pool is on EC2. It then has one size, and no fallback."""
+    has_stock_worker: bool = False
+    """A person runs Prefect's own worker and observer in the place of ours."""
+    detects_zombies: bool = False
+    """A person has added the automation that crashes a run whose heartbeats stop."""
     collision_strategy: Limit = "ENQUEUE"
     """Of the deployment whose limit is one run at a time."""
     automation_lags: tuple[tuple[float, ...], ...] = ()

@@ -12,7 +12,7 @@ OUT_OF_MEMORY = ("out-of-memory", "process-killed")
 
 def may_grow(world: World, account: Account, execution: Execution) -> bool:
     """Whether it ran out of memory with reruns and memory left, and its run's next task, if any, has more."""
-    if execution.earned or not set(account.struck(execution)) & set(OUT_OF_MEMORY):
+    if account.plan.is_in_second_pool or execution.earned or not set(account.struck(execution)) & set(OUT_OF_MEMORY):
         return False
     memory = {each.task: account.launches[each.task].memory for each in account.executions}
     own, asked_at = memory[execution.task], max(at for at in account.grants if at <= execution.began)
@@ -26,7 +26,12 @@ def may_grow(world: World, account: Account, execution: Execution) -> bool:
 
 def leaves_spot(world: World, account: Account) -> Iterator[tuple[str, str]]:
     """For a flow whose only trouble so far is one interruption."""
-    if world.schedule.fallback_runs and len(account.grants) == 1 and account.mishaps and not account.plan.is_child:
+    if (
+        world.schedule.fallback_runs
+        and len(account.grants) == 1
+        and account.mishaps
+        and not account.plan.is_in_second_pool
+    ):
         first, *others = account.mishaps
         rerun = next((each for each in account.launches.values() if each.at > first.at), None)
         is_noticed = any(each["name"] == HELD_AFTER_STOP and "[spot." in each["message"] for each in account.run.states)
@@ -39,11 +44,8 @@ def over_room(world: World) -> Iterator[str]:
     """Looks at what runs at each moment at which a flow begins."""
     if not (max_vcpus := world.schedule.max_vcpus):
         return
-    hidden = {task for account in world.accounts.values() for task in _hidden_tasks(account)}
-    spans = [(each, account.launches[each.task]) for account in world.accounts.values() for each in account.executions]
-    if left_out := sum(each.task in hidden for each, _ in spans):
-        world.covered["allowed: a task that ECS hid was not counted against the room"] += left_out
-    spans = [(each, launch) for each, launch in spans if each.task not in hidden]
+    accounts = [account for account in world.accounts.values() if not account.plan.is_in_second_pool]
+    spans = [(each, account.launches[each.task]) for account in accounts for each in account.executions]
     for moment in (each.began for each, _ in spans):
         running = [launch for each, launch in spans if each.began <= moment < (each.ended or inf)]
         on_fallback = [each for each in running if world.schedule.fallback_runs and each.provider == "FARGATE"]
@@ -51,12 +53,3 @@ def over_room(world: World) -> Iterator[str]:
             yield f"flows had {cpu // 1024} vCPUs at {moment:.0f} s, of {max_vcpus}"
         if len(on_fallback) > world.schedule.fallback_runs:
             yield f"{len(on_fallback)} flows were on the fallback at {moment:.0f} s"
-
-
-def _hidden_tasks(account: Account) -> Iterator[str]:
-    """The worker took their submissions for failed, and ECS did not show the tasks that those had started."""
-    # Tasks meet their planned fates in the order of their launches.
-    launches = list(zip(account.launches.items(), account.plan.tasks, strict=False))
-    for mishap in (each for each in account.mishaps if each.what == "reply-lost-then-refused"):
-        started = [(task, fate) for (task, launch), fate in launches if launch.at >= mishap.at]
-        yield from (task for task, fate in started[:1] if fate.invisible_seconds)

@@ -72,7 +72,7 @@ _windows = st.builds(
     Window,
     trouble=_one_of(*get_args(Trouble)),
     start=_one_of(0, 0, 12, 45, 70, 160, 330, 450, 600),
-    seconds=_one_of(60, 20, 200, 200, 500, 900, 2700, 4500),
+    seconds=_one_of(60, 20, 200, 200, 500, 900, 1400, 2700, 4500),
 )
 
 
@@ -86,6 +86,9 @@ def _runs(**changes: st.SearchStrategy[Any]) -> st.SearchStrategy[tuple[RunPlan,
         "resumed_after": _one_of(None, 5, 60, 300),
         "is_limited": _SOMETIMES,
         "is_child": _SOMETIMES,
+        "waits_for_children": _one_of(True, True, False),
+        "is_in_second_pool": _one_of(False, False, False, True),
+        "has_old_image": _SOMETIMES,
         "submissions": _up_to(3, _submissions),
         "tasks": _up_to(3, _tasks),
         "acts": _up_to(3, _acts),
@@ -101,6 +104,7 @@ def _schedules(**changes: st.SearchStrategy[Any]) -> st.SearchStrategy[Schedule]
         "pool_limit": _one_of(4, 2),
         "retry_limit": _one_of(5, 5, 2),
         "rerun_interrupted": _SOMETIMES,
+        "detects_zombies": _one_of(False, False, False, True),
         "collision_strategy": _one_of(*get_args(Limit)),
         "automation_lags": _up_to(4, _lags),
         "seed": st.integers(0, 255),
@@ -116,9 +120,28 @@ def _first(head: st.SearchStrategy[T], others: st.SearchStrategy[T], count: int)
 _refusals = _first(_one_of("refused", "reply-lost-then-refused"), _submissions, 2)
 _absence = st.builds(Window, trouble=st.just("controller-dead"), seconds=_one_of(900, 200, 430, 480, 680, 1500))
 _with_the_standby = _schedules(
-    runs=_runs(submissions=_refusals),
+    runs=_runs(submissions=_refusals, is_child=st.just(False)),
+    has_stock_worker=st.just(True),
     windows=_first(_absence, _windows, 1),
     automation_lags=_up_to(6, _lags, at_least=3),
+)
+_with_the_worker_alone = _schedules(runs=_runs(submissions=_refusals), windows=_first(_absence, _windows, 1))
+_prefects_outages = st.builds(
+    Window,
+    trouble=_one_of("prefect-away", "prefect-away", "prefect-restarts", "prefect-replies-lost"),
+    start=_one_of(45, 60, 160, 230, 330),
+    seconds=_one_of(90, 400, 1400, 2700),
+)
+_with_prefect_away = _schedules(
+    runs=_runs(is_limited=st.booleans(), is_child=st.booleans(), work_seconds=_one_of(400, 150, 20, 900)),
+    windows=_first(_prefects_outages, _windows | _prefects_outages, 2),
+)
+_host_faults = st.builds(Stop, phase=_one_of(*get_args(Phase)), cause=_one_of("host-lost", "agent-lost"))
+_on_hosts = _schedules(
+    runs=_runs(tasks=_up_to(3, _tasks | st.builds(TaskFate, stop=_host_faults)), work_seconds=_one_of(20, 400, 1500)),
+    windows=_up_to(2, _windows | st.builds(Window, trouble=st.just("launches-fail"), seconds=_one_of(900, 2700))),
+    is_on_hosts=st.just(True),
+    detects_zombies=st.booleans(),
 )
 _with_races = _schedules(
     runs=_runs(
@@ -148,4 +171,13 @@ _sized_options = {
 _with_sizes = _schedules(runs=_runs(is_child=st.just(False), **_sized_runs), max_vcpus=_one_of(2, 3), **_sized_options)
 # A parent and its child must fit side by side.
 _with_sized_children = _schedules(runs=_runs(**_sized_runs), max_vcpus=st.just(4), **_sized_options)
-schedules = _schedules() | _with_the_standby | _with_races | _with_sizes | _with_sized_children
+schedules = st.one_of(
+    _schedules(),
+    _with_the_standby,
+    _with_the_worker_alone,
+    _with_prefect_away,
+    _on_hosts,
+    _with_races,
+    _with_sizes,
+    _with_sized_children,
+)

@@ -1,16 +1,21 @@
 """What the actors share."""
 
 from collections import Counter
+from dataclasses import replace
 from random import Random
 
 from simulation.clock import Clock
 from simulation.ledger import Account, Mishap
-from simulation.prefect_model.records import LEASE, Json, Run, state
+from simulation.prefect_model.records import Json, Run, state
 from simulation.prefect_model.server import Server
 from simulation.schedule import RunPlan, Schedule, Trouble
 
 INSTALLATION, POOL, CONTROLLER = "simulated", "flows", "the controller"
+SECOND_POOL = "others"
+"""On Fargate, with one size."""
 LATE_CONTROLLER = "the controller, minutes late"
+PAST_DEADLINE = "Prefect was away past the deadline"
+REFUSED_PAUSE = "Prefect refused a pause"
 OUTAGE_SECONDS = 3600
 """The pool's deadline for an outage, short enough for some outages to outlast it."""
 SMALL, LARGE = {"cpu": 1024, "memory": 2048}, {"cpu": 2048, "memory": 4096}
@@ -26,25 +31,34 @@ class World:
         self.trace: list[tuple[float, str]] = []
         """What changed, and when."""
         self.remarks: list[tuple[float, str]] = []
-        self.leases_revoked_by: dict[str, str] = {}
+        self.plans = _plans(schedule)
+        """By the names of their runs."""
+        self.pool_limits = {POOL: schedule.pool_limit}
+        if any(plan.is_in_second_pool for plan in schedule.runs):
+            self.pool_limits[SECOND_POOL] = 2
+        self.leaked_leases = 0
         self.calm_from = max((window.start + window.seconds for window in schedule.windows), default=0)
         self.server.on_state.append(self._note_state)
         self._flow_id = self.set_up("/flows/", {"name": "flow"})
-        self._deployments: dict[bool, str] = {}
+        self._deployments: dict[str, str] = {}
 
     def set_up(self, path: str, body: Json) -> str:
         """Creates an object, whatever is wrong with the network."""
         return str(self.server.answer("set-up", "POST", path, body)[1]["id"])
 
-    def create_run(self, plan: RunPlan, name: str, parent: Run | None = None) -> Run:
+    def create_run(self, name: str) -> None:
+        self.set_up(*self.request_for(name))
+
+    def request_for(self, name: str, parent: Run | None = None) -> tuple[str, Json]:
+        """The path and the body that create one of the planned runs."""
+        plan = self.plans[name]
         # Prefect's database sorts runs that are due together in any order, so no two are.
         delay = 0 if parent else plan.due + 0.001 * len(self.accounts)
         due = state("SCHEDULED", scheduled_time=self.clock.stamp(delay))
         body: Json = {"name": name, "state": due, "parent_task_run_id": parent and self._create_task_run(parent)}
         body["job_variables"] = LARGE if plan.is_large and self.schedule.max_vcpus else {}
-        run = self.server.runs[self.set_up(f"/deployments/{self._deployment(plan.is_limited)}/create_flow_run", body)]
-        self.accounts[run.id] = Account(plan=plan, run=run, grants=[self.clock.now], authors=["set-up"])
-        return run
+        pool = SECOND_POOL if plan.is_in_second_pool else POOL
+        return f"/deployments/{self._deployment(pool, plan.is_limited)}/create_flow_run", body
 
     def create_subflow(self, parent: Run) -> Run:
         body = {"name": f"{parent.name}'s subflow", "flow_id": self._flow_id, "state": state("PENDING")}
@@ -72,14 +86,14 @@ class World:
         self.accounts[run.id].mishaps.append(Mishap(self.clock.now, what, task))
         self.note(f"{run.name}: {what}", what)
 
-    def _deployment(self, is_limited: bool) -> str:
-        if is_limited not in self._deployments:
-            strategy = self.schedule.collision_strategy
-            body: Json = {"name": strategy if is_limited else "unlimited", "flow_id": self._flow_id}
+    def _deployment(self, pool: str, is_limited: bool) -> str:
+        strategy = self.schedule.collision_strategy
+        if (name := f"{pool} {strategy if is_limited else 'unlimited'}") not in self._deployments:
+            body: Json = {"name": name, "flow_id": self._flow_id, "work_pool_name": pool}
             body["concurrency_limit"] = 1 if is_limited else None
             body["concurrency_options"] = {"collision_strategy": strategy} if is_limited else None
-            self._deployments[is_limited] = self.set_up("/deployments/", body | {"work_pool_name": POOL})
-        return self._deployments[is_limited]
+            self._deployments[name] = self.set_up("/deployments/", body)
+        return self._deployments[name]
 
     def _create_task_run(self, parent: Run) -> str:
         key = str(len(self.server.runs))
@@ -89,14 +103,23 @@ class World:
         return id
 
     def _note_state(self, run: Run, author: str) -> None:
-        if account := self.accounts.get(run.id):
-            account.authors.append(author)
-        lease = run.state["state_details"][LEASE]
-        if lease and lease not in self.server.orchestration.leases:
-            self.leases_revoked_by.setdefault(lease, author)
+        if run.deployment:
+            new = Account(plan=self.plans[run.name], run=run, grants=[self.clock.now])
+            self.accounts.setdefault(run.id, new).authors.append(author)
         if len(run.states) > 1 and run.states[-2]["type"] in ("RUNNING", "COMPLETED", "FAILED", "CANCELLED"):
             self.covered[f"{author} wrote over a running or finished run"] += not author.startswith(
                 ("task", "a person")
             )
         message = (run.state["message"] or "")[:90]
         self.note(f"{run.name} is {run.state['name']}, by {author}. {message}", f"state {run.state['name']}")
+
+
+def _plans(schedule: Schedule) -> dict[str, RunPlan]:
+    parent, *others = schedule.runs
+    plans = [replace(parent, is_child=False)]
+    for plan in others:
+        # Prefect suspends no child, and one that needed its parent's slot would wait for ever.
+        code = "returns" if plan.code == "suspends" else plan.code
+        as_child = replace(plan, code=code, is_limited=plan.is_limited and not parent.is_limited)
+        plans.append(as_child if plan.is_child else plan)
+    return {f"run {number}": plan for number, plan in enumerate(plans)}

@@ -1,7 +1,6 @@
 """Prefect's real client, with a line to the model in the place of httpx, whose requests cost too much time."""
 
 import json
-from collections.abc import Callable
 from typing import Any
 from urllib.parse import urlencode
 
@@ -9,12 +8,9 @@ import httpx
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.exceptions import PrefectHTTPStatusError
 
-from simulation.network import AwayError
-from simulation.prefect_model.server import Reply
+from simulation.network import AwayError, Send
 
 URL = "http://localhost/api"
-
-Send = Callable[[str, str, Any], Reply]
 
 
 class _Response:

@@ -6,6 +6,7 @@ from typing import Any
 
 from cdktf_prefect_ecs import claim
 from simulation.actors.engine import Engine
+from simulation.actors.patience import Patience
 from simulation.clock import Actor
 from simulation.ecs import Task
 from simulation.network import AwayError, Line
@@ -14,13 +15,17 @@ from simulation.prefect_model.server import Reply
 from simulation.world import World
 
 _CLAIM_WAIT_SECONDS = 10
+# As the job template sets it.
+_CLIENT_RETRIES = 9
 
 
 class Container:
     def __init__(self, world: World, task: Task) -> None:
         self._world, self._clock, self._task, self._run = world, world.clock, task, task.run
-        self._line = Line(world, task.name)
-        self._engine = Engine(world, task, self._line, self._engine_exited)
+        self._line, of_engine = (
+            Line(world, task.name, retries=_CLIENT_RETRIES, beneath=Patience(world, task).beneath) for _ in range(2)
+        )
+        self._engine = Engine(world, task, of_engine, self._engine_exited)
         self._actors: list[Actor] = []
         self._is_cancelling = self._is_over = False
         self._spawn(self._start)
@@ -52,7 +57,6 @@ class Container:
             self._execute()
         except AwayError:
             self._task.log.append("httpx.ConnectError: All connection attempts failed")
-            self._world.mishap(self._run, "the runner gave up on Prefect")
             self._exit(1)
 
     def _execute(self) -> None:

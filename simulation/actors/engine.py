@@ -2,18 +2,17 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 
 from simulation.clock import Actor
 from simulation.ecs import Task
 from simulation.ledger import Execution
 from simulation.network import AwayError, Line
 from simulation.prefect_model.records import FINAL, LEASE, Json, Run, state
-from simulation.world import World
+from simulation.world import REFUSED_PAUSE, World
 
 RESULT = {"storage_key": "result"}
 
-_RETRY_DELAY, _PAUSE_TIMEOUT, _POLL_SECONDS, _RENEWAL_SECONDS = 40, 500, 20, 225
+_RETRY_DELAY, _PAUSE_TIMEOUT, _POLL_SECONDS, _RENEWAL_SECONDS, _HEARTBEAT_SECONDS = 40, 500, 20, 225, 180
 
 
 class _Left(Exception):  # noqa: N818
@@ -28,7 +27,7 @@ class Engine:
         self._actors: list[Actor] = []
         self._execution: Execution | None = None
         self._subflow: Run | None = None
-        self._is_loaded = False
+        self._is_loaded = self._has_done_its_work = False
         self.is_alive = False
 
     def start(self) -> None:
@@ -70,7 +69,7 @@ class Engine:
         except AwayError:
             code = 1
             self._task.log.append("httpx.ConnectError: All connection attempts failed")
-            self._world.mishap(self._run, "the engine gave up on Prefect", self._task.name)
+            self._world.note(f"{self._run.name}: the engine gives up on Prefect")
             if self._is_loaded:
                 with suppress(AwayError):
                     if self._line.read(self._run.id)["state_type"] not in (*FINAL, "PAUSED"):
@@ -104,11 +103,7 @@ class Engine:
         execution = self._begin()
         execution.tries += 1
         self._world.note(f"{self._run.name}: its code begins in {self._task.name}", f"a flow that {self._plan.code}")
-        if self._code(execution):
-            ending = state("COMPLETED", data=RESULT if self._plan.persists_result else None)
-        else:
-            ending = state("FAILED", message="Flow run encountered an exception")
-        result = self._propose(ending)
+        result, ending = self._run_code(execution)
         if result["type"] != "SCHEDULED" and not execution.earned:
             self._earn(ending["type"])
         if renewal:
@@ -130,6 +125,7 @@ class Engine:
             )
             self._account.executions.append(self._execution)
             self._task.reach("running")
+            self._actors += [self._clock.spawn(self._send_heartbeats, background=True)] if self.is_alive else []
         return self._execution
 
     def _earn(self, type: str) -> None:
@@ -144,27 +140,53 @@ class Engine:
         return current
 
     def _renew(self, lease: str) -> None:
+        line, path = self._line.another(), f"/v2/concurrency_limits/leases/{lease}/renew"
         while True:
+            status = None
             for _ in range(3):
                 with suppress(AwayError):
-                    if self._line.call("POST", f"/v2/concurrency_limits/leases/{lease}/renew", {})[0] == 204:
+                    if (status := line.call("POST", path, {"lease_duration": 300})[0]) == 204:
                         break
                 self._clock.sleep(1.5)
             else:
                 with suppress(AwayError):
-                    if self._line.read(self._run.id)["state_type"] in FINAL:
+                    if status == 410 and line.another().read(self._run.id)["state_type"] in FINAL:
                         return
-                by = self._world.leases_revoked_by.get(lease, "Prefect's absence")
-                by = "a task" if by.startswith("task") else by
-                self._world.mishap(self._run, f"a running flow's lease lost to {by}", self._task.name)
+                self._world.note(f"{self._run.name}: its lease is lost, and the engine stops the flow")
                 self.kill()
                 self._clock.spawn(self._give_up)
                 return
             self._clock.sleep(_RENEWAL_SECONDS)
 
+    def _send_heartbeats(self) -> None:
+        while True:
+            if not self._world.has("prefect-away"):
+                self._world.server.heartbeats[self._run.id] = self._clock.now
+            self._clock.sleep(_HEARTBEAT_SECONDS)
+
     def _give_up(self) -> None:
         self._crash("Execution was cancelled by the runtime environment.")
         self._on_exit(0)
+
+    def _run_code(self, execution: Execution) -> tuple[Json, Json]:
+        """The state that Prefect chose, and the one that was proposed."""
+        execution.repeats += self._has_done_its_work
+        failed = state("FAILED", message="Flow run encountered an exception")
+        try:
+            has_returned = self._code(execution)
+        except AwayError:
+            # It is raised in the flow's function, like any error of its own.
+            return self._propose(failed | {"message": "Flow run encountered an exception: ConnectError"}), failed
+        self._has_done_its_work = has_returned
+        if not has_returned:
+            return self._propose(failed), failed
+        completed = state("COMPLETED", data=RESULT if self._plan.persists_result else None)
+        try:
+            return self._propose(completed), completed
+        except AwayError:
+            if not self._plan.has_old_image:
+                raise
+        return self._propose(failed | {"message": "Flow run encountered an exception: ConnectError"}), failed
 
     def _code(self, execution: Execution) -> bool:
         """The user's function. False if it raises."""
@@ -173,10 +195,11 @@ class Engine:
             self._subflow = self._world.create_subflow(self._run)
             self._line.propose(self._subflow.id, state("RUNNING"))
         self._clock.sleep(self._plan.work_seconds)
+        self._has_done_its_work = True
+        self._start_children()
         if self._subflow:
             self._line.propose(self._subflow.id, state("COMPLETED"))
             self._subflow = None
-        self._wait_for_children()
         if code == "pauses":
             return self._pause()
         if code == "suspends":
@@ -202,26 +225,27 @@ class Engine:
         result = self._line.propose(self._run.id, pause)
         type: str = result["state"]["type"]
         if result["status"] != "ACCEPT" and type not in ("RUNNING", "CANCELLING", "CANCELLED"):
-            self._world.mishap(self._run, "allowed: Prefect refused a pause after a stray write", self._task.name)
+            self._world.mishap(self._run, REFUSED_PAUSE, self._task.name)
         if result["status"] == "REJECT" and type == "PAUSED":
             raise _Left
         return type
 
-    def _wait_for_children(self) -> None:
-        plans = self._world.schedule.runs
-        if self._run.name != "run 0":
-            return
-        for number, plan in enumerate(plans):
-            if number and plan.is_child:
-                # `run_deployment` finds the child of an earlier try by its idempotency key.
-                name = f"run {number}"
-                child = next((run for run in self._world.server.runs.values() if run.name == name), None)
-                if child is None:
-                    self._world.wait_out("prefect-away")
-                    self._world.covered["a child"] += 1
-                    # Prefect suspends no child, and one that needed its parent's slot would wait for ever.
-                    code = "returns" if plan.code == "suspends" else plan.code
-                    allowed = replace(plan, code=code, is_limited=plan.is_limited and not self._plan.is_limited)
-                    child = self._world.create_run(allowed, name, parent=self._run)
-                while child.state["type"] not in FINAL:
-                    self._clock.sleep(_POLL_SECONDS)
+    def _start_children(self) -> None:
+        world = self._world
+        for name in (name for name, plan in world.plans.items() if plan.is_child and self._run.name == "run 0"):
+            # `run_deployment` makes a client of its own. The flow's code remembers the child of an earlier try.
+            line, child = (
+                self._line.another(),
+                next((run for run in world.server.runs.values() if run.name == name), None),
+            )
+            if child is None:
+                world.covered["a subflow's child" if self._subflow else "a child"] += 1
+                line.read(self._run.id)
+                child = world.server.runs[
+                    line.call("POST", *world.request_for(name, self._subflow or self._run))[1]["id"]
+                ]
+            while self._plan.waits_for_children and child.state["type"] not in FINAL:
+                self._clock.sleep(_POLL_SECONDS)
+                # Only a poll that fails is worth its time.
+                if world.has("prefect-away"):
+                    line.read(child.id)

@@ -1,7 +1,8 @@
-"""The stock ECS worker and its observer, after prefect/workers/base.py and prefect_aws, with the real gate."""
+"""An ECS worker, after prefect/workers/base.py and prefect_aws. Ours has the real dispatcher, and no observer."""
 
 from collections import Counter
 from contextlib import suppress
+from functools import partial
 from typing import Any
 from uuid import UUID
 
@@ -11,15 +12,18 @@ from prefect.client.schemas.objects import FlowRun
 
 from cdktf_prefect_ecs.admission.gate import Gate
 from cdktf_prefect_ecs.contract.names import pool_task_marker
+from cdktf_prefect_ecs.contract.states import RETRY
+from cdktf_prefect_ecs.worker.deployed import read_deployed
+from cdktf_prefect_ecs.worker.dispatcher import Dispatcher
 from simulation.actors.client import Client
-from simulation.aws import EcsClient
+from simulation.aws import EcsClient, Table
 from simulation.clock import seconds_of
 from simulation.ecs import CLUSTER, Ecs, Task, delivery_delays
 from simulation.installation import COMMAND, TIMINGS, own_provider
 from simulation.network import AwayError, Line
 from simulation.prefect_model.records import FINAL, Json, Run, state
 from simulation.schedule import Submission
-from simulation.world import INSTALLATION, POOL, SMALL, World
+from simulation.world import INSTALLATION, SMALL, World
 
 _RUN_TASK = "An error occurred ({0}) when calling the RunTask operation: {1}"
 _NO_CAPACITY = "RuntimeError: Failed to run ECS task: Capacity is unavailable at this time. Please try again later"
@@ -29,12 +33,17 @@ _VISIBILITY_SECONDS, _RECEIVES = 300, 3
 
 
 class Worker:
-    def __init__(self, world: World, ecs: Ecs) -> None:
-        self._world, self._clock, self._ecs = world, world.clock, ecs
+    def __init__(self, world: World, ecs: Ecs, table: Table, pool: str) -> None:
+        self._world, self._clock, self._ecs, self._pool = world, world.clock, ecs, pool
         self._line = Line(world, "the worker")
         self._submitting: set[str] = set()
         self._submissions: Counter[str] = Counter()
-        self._gate = Gate(Client(self._line.call), EcsClient(world, ecs), POOL)  # type: ignore[arg-type]
+        client, read = Client(self._line.call), partial(read_deployed, table, INSTALLATION, pool)  # type: ignore[arg-type]
+        gate = Gate(client, EcsClient(world, ecs), pool)  # type: ignore[arg-type]
+        deployed = read()
+        self._ours = (
+            Dispatcher(client, gate, deployed, read) if deployed and not world.schedule.has_stock_worker else None
+        )
         self._template: Json = {}
         self._synced_at = float("-inf")
         world.server.on_state.append(self._hear)
@@ -44,77 +53,93 @@ class Worker:
         while True:
             before = self._clock.stamp(TIMINGS.worker_prefetch_seconds)
             # A poll that would find nothing is not worth its time.
-            if self._world.server.due(before):
+            if self._world.server.due(self._pool, before):
                 with suppress(AwayError, httpx.HTTPError, ClientError):
-                    for id in self._admitted(before):
-                        if id not in self._submitting:
+                    for run in self._chosen(before):
+                        if (id := str(run.id)) not in self._submitting:
                             self._submitting.add(id)
-                            self._clock.spawn(self._submit, self._world.server.runs[id])
+                            self._clock.spawn(self._submit, self._world.server.runs[id], run)
             self._clock.sleep(TIMINGS.worker_poll_seconds)
 
-    def _admitted(self, before: str) -> list[str]:
-        submitting, path = set(map(UUID, self._submitting)), f"/work_pools/{POOL}/get_scheduled_flow_runs"
-        due = [found["flow_run"] for found in self._line.call("POST", path, {"scheduled_before": before})[1]]
-        if not self._world.schedule.max_vcpus:
-            return [run["id"] for run in due]
+    def _chosen(self, before: str) -> list[FlowRun]:
+        submitting, path = set(map(UUID, self._submitting)), f"/work_pools/{self._pool}/get_scheduled_flow_runs"
+        polled = self._line.call("POST", path, {"scheduled_before": before})[1]
+        due = [FlowRun.model_validate(found["flow_run"]) for found in polled]
+        if not self._ours:
+            return due
         # The worker reads its pool's template with each heartbeat.
         if self._clock.now > self._synced_at + 3 * TIMINGS.worker_poll_seconds:
-            self._template, self._synced_at = self._world.server.pool["base_job_template"], self._clock.now
-        admitted = self._gate.admit(self._template, list(map(FlowRun.model_validate, due)), submitting)
-        self._world.covered["a run waited for room"] += any(UUID(run["id"]) not in admitted | submitting for run in due)
-        return [run["id"] for run in due if UUID(run["id"]) in admitted]
+            self._template = self._world.server.pools[self._pool]["base_job_template"]
+            self._synced_at = self._clock.now
+        chosen = self._ours.choose(self._template, due, submitting)
+        is_left = any(run not in chosen and run.id not in submitting and run.state_name != RETRY for run in due)
+        self._world.covered["a run waited for room"] += is_left
+        self._world.covered["a child that the poll hid"] += any(run not in due for run in chosen)
+        return chosen
 
-    def _request(self, run: Run) -> Json:
-        container: Json = {"name": "prefect", "command": COMMAND}
-        request: Json = {
-            "capacityProviderStrategy": [{"capacityProvider": own_provider(self._world.schedule.fallback_runs)}],
-            "overrides": {**SMALL, **run.job_variables, "containerOverrides": [container]},
-        }
-        env: dict[str, Any] = {"PREFECT__FLOW_RUN_ID": run.id}
-        if self._world.schedule.max_vcpus:
-            self._gate.direct(FlowRun.model_validate(run.as_json()), request, env)
-        container["environment"] = [{"name": name, "value": value} for name, value in env.items()]
-        return request
-
-    def _submit(self, run: Run) -> None:
+    def _submit(self, run: Run, polled: FlowRun) -> None:
         try:
             result = self._line.propose(run.id, state("PENDING"))
             if result["status"] != "ABORT" and result["state"]["type"] == "PENDING":
-                with suppress(AwayError):
-                    self._line.propose(run.id, state("PENDING", "Submitting"))
-                self._launch(run)
-        except AwayError:
+                self._launch(run, polled)
+        except (AwayError, httpx.HTTPError):
             self._world.mishap(run, "the worker gave up on Prefect")
         self._submitting.remove(run.id)
 
-    def _launch(self, run: Run) -> None:
+    def _launch(self, run: Run, polled: FlowRun) -> None:
         planned, count = self._world.accounts[run.id].plan.submissions, self._submissions[run.id]
         self._submissions[run.id] += 1
         fate: Submission = planned[count] if count < len(planned) else "well"
+        try:
+            self._line.call("GET", f"/deployments/{polled.deployment_id}")
+        except AwayError:
+            self._world.mishap(run, "refused in an outage")
+            return self._fail(run, "ConnectError: All connection attempts failed")
+        with suppress(AwayError):
+            self._line.propose(run.id, state("PENDING", "Submitting"))
         if fate != "well":
             self._world.mishap(run, fate)
-        if fate == "worker-dies":
-            return
-        is_reply_lost, error, request = fate.startswith("reply-lost"), None, self._request(run)
-        is_spot = request["capacityProviderStrategy"][0]["capacityProvider"] == "FARGATE_SPOT"
-        self._world.covered["a run on the fallback"] += bool(self._world.schedule.fallback_runs) and not is_spot
+        if fate == "worker-dies" or (request := self._request(run, polled)) is None:
+            return None
+        is_reply_lost, error = fate.startswith("reply-lost"), None
+        provider = request["capacityProviderStrategy"][0]["capacityProvider"]
+        self._world.covered["a run on the fallback"] += provider != own_provider(self._world.schedule, self._pool)
         for attempt in range(TIMINGS.submit_attempts):
             self._clock.sleep(TIMINGS.submit_retry_seconds + 2 if attempt else 1)
-            error = self._refusal(fate, is_reply_lost) or (
-                _NO_CAPACITY if is_spot and self._world.has("no-spot") else None
-            )
-            if error:
+            has_no_spot = provider == "FARGATE_SPOT" and self._world.has("no-spot")
+            if error := self._refusal(fate, is_reply_lost) or (_NO_CAPACITY if has_no_spot else None):
                 continue
-            task = self._ecs.run_task(run, pool_task_marker(INSTALLATION, POOL), request)
+            # The SDK makes up a token for each call that has none.
+            token = {"clientToken": f"{run.id}/{count}/{attempt}"}
+            task = self._ecs.run_task(run, pool_task_marker(INSTALLATION, self._pool), token | request)
             if not is_reply_lost:
                 if fate != "no-pid":
                     self._line.call("PATCH", f"/flow_runs/{run.id}", {"infrastructure_pid": f"{CLUSTER}::{task.arn}"})
-                return
+                return None
             is_reply_lost = False
-        if fate == "well":
+        if fate not in ("denied", "refused"):
             self._world.mishap(run, "refused in an outage")
-        message = f"Failed to submit flow run to infrastructure: {error or _AWAY}"
-        self._line.propose(run.id, state("CRASHED", message=message))
+        return self._fail(run, error or _AWAY)
+
+    def _request(self, run: Run, polled: FlowRun) -> Json | None:
+        container: Json = {"name": "prefect", "command": COMMAND}
+        request: Json = {
+            "capacityProviderStrategy": [{"capacityProvider": own_provider(self._world.schedule, self._pool)}],
+            "overrides": {**SMALL, **run.job_variables, "containerOverrides": [container]},
+        }
+        env: dict[str, Any] = {"PREFECT__FLOW_RUN_ID": run.id}
+        is_limited = bool(run.deployment and run.deployment.limit)
+        if self._ours and not self._ours.prepare(polled, request, env, is_limited=is_limited):
+            return None
+        container["environment"] = [{"name": name, "value": value} for name, value in env.items()]
+        return request
+
+    def _fail(self, run: Run, error: str) -> None:
+        message = f"Failed to submit flow run to infrastructure: {error}"
+        if self._ours:
+            self._ours.hold(UUID(run.id), message)
+        else:
+            self._line.propose(run.id, state("CRASHED", message=message))
 
     def _refusal(self, fate: Submission, is_reply_lost: bool) -> str | None:
         if self._world.has("ecs-away"):
@@ -125,7 +150,7 @@ class Worker:
         return _NO_CAPACITY if is_refused or self._world.has("no-capacity") else None
 
     def _hear(self, run: Run, author: str) -> None:
-        if run.state["type"] == "CANCELLING" and run.deployment:
+        if run.state["type"] == "CANCELLING" and run.deployment and run.deployment.pool == self._pool:
             self._clock.spawn(self._cancel_pending, run, after=1)
 
     def _cancel_pending(self, run: Run) -> None:

@@ -12,9 +12,11 @@ PAGE = 200
 def select(runs: Iterable[Run], query: Json, parents: Mapping[str, str]) -> list[Run]:
     """`parents` gives each task run's flow run."""
     found = list(runs)
-    if query.get("work_pools") or query.get("work_pool_queues"):
+    if pools := query.get("work_pools"):
         # An in-process subflow is in no pool.
-        found = [run for run in found if run.deployment]
+        found = [run for run in found if run.deployment and run.deployment.pool in pools["name"]["any_"]]
+    if queues := query.get("work_pool_queues"):
+        found = [run for run in found if run.queue_id in queues["id"]["any_"]]
     if criteria := _given(query.get("flow_runs")):
         combine = any if query["flow_runs"].get("operator") == "or_" else all
         found = [run for run in found if combine(_meets(run, *each, parents) for each in criteria.items())]
@@ -39,7 +41,8 @@ def _meets(run: Run, field: str, tests: Json, parents: Mapping[str, str]) -> boo
     value: str | None
     match field:
         case "state":
-            return all(_passes(run.state[part], each) for part, each in _given(tests).items())
+            combine = any if tests.get("operator") == "or_" else all
+            return combine(_passes(run.state[part], each) for part, each in _given(tests).items())
         case "parent_flow_run_id":
             value = parents.get(run.parent_task_run_id or "")
         case "deployment_id":

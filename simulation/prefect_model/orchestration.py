@@ -49,9 +49,9 @@ class Orchestration:
             self._release_slot(run, old, new)
         return _result(run, status, seconds)
 
-    def renew(self, lease: str) -> bool:
+    def renew(self, lease: str, seconds: float = LEASE_SECONDS) -> bool:
         if lease in self.leases:
-            self.leases[lease] = self.leases[lease][0], self._clock.now + LEASE_SECONDS
+            self.leases[lease] = self.leases[lease][0], self._clock.now + seconds
         return lease in self.leases
 
     def repossess(self, lease: str) -> None:
@@ -95,7 +95,7 @@ class Orchestration:
         if step == ("PENDING", "RUNNING"):
             details[LEASE] = before[LEASE]
             if details[LEASE] and run.deployment and not self.renew(details[LEASE]):
-                details[LEASE] = self._acquire(run.deployment)
+                details[LEASE] = self.acquire(run.deployment)
                 if details[LEASE] is None:
                     raise _Refusal(instead=state("CANCELLED", message=_SLOT_LOST))
         if new["type"] == "PAUSED":
@@ -127,7 +127,7 @@ class Orchestration:
                 raise _Refusal(instead=state("SCHEDULED", "AwaitingConcurrencySlot", scheduled_time=later))
             # From a pause, a later rule refuses the step and gives the slot back.
             if old["type"] != "PAUSED":
-                new["state_details"][LEASE] = self._acquire(run.deployment)
+                new["state_details"][LEASE] = self.acquire(run.deployment)
 
     def _leave_pause(self, run: Run, old: Json, new: Json) -> None:
         before = old["state_details"]
@@ -172,7 +172,7 @@ class Orchestration:
         run.next_scheduled_start_time = due if type == "SCHEDULED" else None
         run.states.append(new)
 
-    def _acquire(self, deployment: Deployment) -> str | None:
+    def acquire(self, deployment: Deployment) -> str | None:
         if deployment.active_slots >= (deployment.limit or 0):
             return None
         deployment.active_slots += 1

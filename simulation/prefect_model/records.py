@@ -12,6 +12,8 @@ LEASE = "deployment_concurrency_lease_id"
 @dataclass(kw_only=True)
 class Deployment:
     id: str
+    name: str
+    pool: str
     limit: int | None
     collision_strategy: str
     active_slots: int = 0
@@ -20,7 +22,7 @@ class Deployment:
         limit = {"name": f"deployment:{self.id}", "limit": self.limit, "active_slots": self.active_slots}
         return {
             "id": self.id,
-            "name": self.collision_strategy if self.limit else "unlimited",
+            "name": self.name,
             "flow_id": flow_id,
             "concurrency_options": {"collision_strategy": self.collision_strategy} if self.limit else None,
             "global_concurrency_limit": limit | {"active": True, "slot_decay_per_second": 0} if self.limit else None,
@@ -34,6 +36,8 @@ class Run:
     flow_id: str
     deployment: Deployment | None
     parent_task_run_id: str | None
+    queue_id: str | None = None
+    idempotency_key: str | None = None
     policy: Json = field(
         default_factory=lambda: {
             "retries": None,
@@ -64,6 +68,8 @@ class Run:
             "name": self.name,
             "flow_id": self.flow_id,
             "deployment_id": self.deployment and self.deployment.id,
+            "work_pool_name": self.deployment and self.deployment.pool,
+            "work_queue_id": self.queue_id,
             "parent_task_run_id": self.parent_task_run_id,
             "empirical_policy": dict(self.policy),
             "state": dict(self.state),

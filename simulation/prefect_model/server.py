@@ -27,12 +27,14 @@ class Server:
         self.orchestration = Orchestration(clock, self._new_id)
         self.runs: dict[str, Run] = {}
         self.deployments: dict[str, Deployment] = {}
-        self.pool: Json = {}
+        self.pools: dict[str, Json] = {}
+        self.heartbeats: dict[str, float] = {}
+        """When each run sent its last."""
         self.on_state: list[Callable[[Run, str], None]] = []
         """Told of each new state, and of who proposed it."""
         self.exchanges: list[str] | None = [] if record else None
         self._parents: dict[str, str] = {}
-        self._flow_id, self._queue_id, self._caller = self._new_id(), self._new_id(), ""
+        self._flow_id, self._caller = self._new_id(), ""
 
     def answer(self, caller: str, method: str, path: str, body: Any = None) -> Reply:
         self._caller = caller
@@ -44,40 +46,47 @@ class Server:
             self.exchanges.append(json.dumps([self._clock.stamp(), method, path, body, status, reply]))
         return status, reply
 
-    def due(self, before: str) -> list[Run]:
+    def due(self, pool: str, before: str) -> list[Run]:
         """What a worker's poll returns."""
+        in_pool = [run for run in self.runs.values() if run.deployment and run.deployment.pool == pool]
         waiting = [
             run
-            for run in self.runs.values()
+            for run in in_pool
             if run.next_scheduled_start_time
             and run.next_scheduled_start_time <= before
-            and run.deployment
             and run.policy["retry_type"] != "in_process"
         ]
         if not waiting:
             return []
-        active = sum(run.state["type"] in ("PENDING", "RUNNING") for run in self.runs.values() if run.deployment)
+        active = sum(run.state["type"] in ("PENDING", "RUNNING") for run in in_pool)
         waiting.sort(key=lambda run: run.next_scheduled_start_time or "")
-        return waiting[: max(0, self.pool["concurrency_limit"] - active)]
+        return waiting[: max(0, self.pools[pool]["concurrency_limit"] - active)]
 
     def _route(self, route: str, names: list[str], body: Any) -> Reply:
         if "/flow_runs/*" in route or "flow_run_id=*" in route:
             run = self.runs.get(names[0])
             return self._for_run(route, run, names[-1], body) if run else (404, None)
         if "/work_pools" in route:
-            return self._for_pool(route, body)
+            return self._for_pool(route, "".join(names), body)
+        if "lease" in route or "repossess" in route:
+            return self._for_lease(route, "".join(names), body)
         match route:
             case "POST /flow_runs/filter":
                 found = filters.select(self.runs.values(), body, self._parents)
                 return 200, [run.as_json() for run in filters.page(found, body)]
             case "POST /flow_runs/count":
-                found = filters.select(self.runs.values(), body, self._parents)
-                return 200, sum(map(self._waits_for_child, found)) if body.get("task_runs") else len(found)
+                return 200, len(filters.select(self.runs.values(), body, self._parents))
             case "POST /flows/":
                 return 201, {"id": self._flow_id}
             case "POST /deployments/":
                 strategy = (body.get("concurrency_options") or {}).get("collision_strategy", "ENQUEUE")
-                made = Deployment(id=self._new_id(), limit=body["concurrency_limit"], collision_strategy=strategy)
+                made = Deployment(
+                    id=self._new_id(),
+                    name=body["name"],
+                    pool=body["work_pool_name"],
+                    limit=body["concurrency_limit"],
+                    collision_strategy=strategy,
+                )
                 self.deployments[made.id] = made
                 return 201, {"id": made.id}
             case "POST /deployments/filter":
@@ -93,14 +102,10 @@ class Server:
                 return 201, {"id": id}
             case "GET /task_runs/*":
                 return 200, {"id": names[0], "flow_run_id": self._parents[names[0]]}
-            case "POST /v2/concurrency_limits/leases/*/renew":
-                return 204 if self.orchestration.renew(names[0]) else 410, None
-            case "POST /services/repossess/*":
-                self.orchestration.repossess(names[0])
-                return 204, None
             case "POST /events/count-by/resource":
-                # Flows send no heartbeats here.
-                return 200, []
+                since = seconds_of(body["filter"]["occurred"]["since"])
+                heard = {f"prefect.flow-run.{id}" for id, at in self.heartbeats.items() if at >= since}
+                return 200, [{"value": each} for each in body["filter"]["resource"]["id"] if each in heard]
         raise NotImplementedError
 
     def _for_run(self, route: str, run: Run, key: str, body: Any) -> Reply:
@@ -146,34 +151,62 @@ class Server:
                 return 200, found[: body.get("limit", 1)]
         raise NotImplementedError
 
-    def _for_pool(self, route: str, body: Any) -> Reply:
+    def _for_pool(self, route: str, name: str, body: Any) -> Reply:
         match route:
             case "POST /work_pools/":
-                self.pool = body | {"id": self._new_id(), "is_paused": False, "default_queue_id": self._queue_id}
-                return 201, dict(self.pool)
+                ids = {"id": self._new_id(), "default_queue_id": self._new_id()}
+                self.pools[body["name"]] = body | ids | {"is_paused": False}
+                return 201, dict(self.pools[body["name"]])
             case "GET /work_pools/*":
-                return 200, dict(self.pool)
+                return 200, dict(self.pools[name])
             case "PATCH /work_pools/*":
-                self.pool |= body
+                self.pools[name] |= body
                 return 204, None
             case "POST /work_pools/filter":
-                return 200, [dict(self.pool)]
+                names = body["work_pools"]["name"]["any_"] if body.get("work_pools") else self.pools
+                return 200, [dict(self.pools[each]) for each in sorted(names)][: body["limit"]]
             case "POST /work_pools/*/queues/filter":
-                return 200, [{"id": self._queue_id, "name": "default", "work_pool_id": self.pool["id"]}]
+                pool = self.pools[name]
+                return 200, [{"id": pool["default_queue_id"], "name": "default", "work_pool_id": pool["id"]}]
             case "POST /work_pools/*/workers/filter":
                 return 200, []
             case "POST /work_pools/*/get_scheduled_flow_runs":
                 before = stamp_of(seconds_of(body["scheduled_before"]))
-                return 200, [{"flow_run": run.as_json()} for run in self.due(before)]
+                # This answer does not name a run's pool.
+                return 200, [{"flow_run": run.as_json() | {"work_pool_name": None}} for run in self.due(name, before)]
         raise NotImplementedError
 
+    def _for_lease(self, route: str, lease: str, body: Any) -> Reply:
+        orchestration = self.orchestration
+        match route:
+            case "POST /v2/concurrency_limits/leases/*/renew":
+                return 204 if orchestration.renew(lease, body["lease_duration"]) else 410, None
+            case "POST /v2/concurrency_limits/increment-with-lease":
+                new = orchestration.acquire(self.deployments[body["names"][0].removeprefix("deployment:")])
+                return (200, {"lease_id": new}) if new else (423, None)
+            case "POST /v2/concurrency_limits/decrement-with-lease":
+                if body["lease_id"] in orchestration.leases:
+                    orchestration.repossess(body["lease_id"])
+            case "POST /services/repossess/*":
+                orchestration.repossess(lease)
+            case "POST /services/lose_lease/*":
+                del orchestration.leases[lease]
+            case _:
+                raise NotImplementedError
+        return 204, None
+
     def _create_run(self, deployment: Deployment | None, body: Json) -> Reply:
+        key = body.get("idempotency_key")
+        if made := next((run for run in self.runs.values() if key and run.idempotency_key == key), None):
+            return 200, made.as_json()
         run = Run(
             id=self._new_id(),
             name=body["name"],
             flow_id=self._flow_id,
             deployment=deployment,
             parent_task_run_id=body.get("parent_task_run_id"),
+            queue_id=self.pools[deployment.pool]["default_queue_id"] if deployment else None,
+            idempotency_key=key,
             job_variables=body.get("job_variables", {}),
         )
         self.runs[run.id] = run
@@ -188,10 +221,6 @@ class Server:
         for listener in self.on_state:
             listener(run, self._caller)
         return 201, result
-
-    def _waits_for_child(self, parent: Run) -> bool:
-        children = (run for run in self.runs.values() if self._parents.get(run.parent_task_run_id or "") == parent.id)
-        return any(child.state["type"] == "SCHEDULED" for child in children)
 
     def _new_id(self) -> str:
         return str(uuid.UUID(int=self._random.getrandbits(128), version=4))

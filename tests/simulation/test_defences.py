@@ -2,6 +2,7 @@
 
 import json
 from copy import deepcopy
+from dataclasses import replace
 
 from simulation import installation
 from simulation.play import play
@@ -42,11 +43,12 @@ def test_waiting_out_an_outage_saves_the_run(monkeypatch):
     assert broken_rules(play(outage)) == ["lost"]
 
 
-def test_standby_retries_while_the_controller_is_away(monkeypatch):
+def test_while_the_controller_is_away_our_worker_retries_and_a_stock_one_needs_the_standby(monkeypatch):
     away = schedule({"submissions": ["refused"]}, windows=[{"trouble": "controller-dead", "seconds": 3000}])
-    assert completed_at(play(away)) < 3000
+    with_stock_worker = replace(away, has_stock_worker=True)
+    assert completed_at(play(with_stock_worker)) < 3000
     monkeypatch.setattr(installation, "standby", lambda _: [])
-    assert completed_at(play(away)) > 3000
+    assert completed_at(play(away)) < 3000 < completed_at(play(with_stock_worker))
 
 
 def test_slot_that_a_dead_worker_took_is_freed(monkeypatch):

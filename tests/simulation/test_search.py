@@ -27,17 +27,19 @@ def test_schedules_reach_the_hard_cases(searched):
         "a child",
         "a lapsed lease",
         "a late or repeated action",
+        "a lease lost in a restart",
         "a person's cancel",
         "a person's resume",
         "a person's retry",
         "a rerun with more memory",
         "a run on the fallback",
         "a run waited for room",
-        "a stray crash",
+        "a subflow's child",
         "a task not yet visible",
         "controller-doubled",
+        "launches-fail",
         "prefect-away",
-        "state HeldByStandby",
+        "state Unattended",
         "state TaskStopped",
         "the controller dies",
         "the controller stalls",
@@ -69,7 +71,9 @@ def test_search_finds_that_the_claim_is_missing():
 # What the search found without each guard, shrunk.
 FOUND = {
     "claim": {
-        "runs": [{"is_limited": True, "submissions": ["reply-lost-then-refused"], "tasks": [{"start_seconds": 330}]}]
+        "runs": [{"submissions": ["refused"]}],
+        "windows": [{"trouble": "controller-dead", "seconds": 900}],
+        "automation_lags": [[1], [1, 40]],
     },
     "one-winner": {"runs": [{"submissions": ["reply-lost"]}]},
     "holder-stopped": {
@@ -106,9 +110,9 @@ FOUND = {
     },
     "clear-resuming": {"runs": [{"code": "raises", "submissions": ["refused"]}]},
     "heed-cancellation": {
-        "runs": [{"submissions": ["refused"], "acts": [{"action": "cancel", "nth": 3, "after": 8}]}],
+        "runs": [{"submissions": ["refused"], "acts": [{"action": "cancel", "nth": 3, "after": 1}]}],
         "windows": [{"trouble": "controller-dead", "seconds": 1500}],
-        "automation_lags": [[250, 130]],
+        "automation_lags": [[1], [1, 40]],
     },
     "restore": {
         "runs": [{"submissions": ["refused"], "tasks": [{}, {"stop": {"phase": "starting", "cause": "spot"}}]}],
@@ -126,7 +130,33 @@ FOUND = {
         "max_vcpus": 2,
         "fallback_runs": 1,
     },
+    "outlast-outage": {
+        "runs": [{"code": "subflow", "retries": 1, "work_seconds": 150}],
+        "windows": [{"trouble": "prefect-away", "start": 160, "seconds": 1400}],
+    },
+    "one-child": {
+        "runs": [{}, {"is_child": True}],
+        "windows": [{"trouble": "prefect-replies-lost", "start": 45, "seconds": 90}],
+    },
+    "keep-lease": {
+        "runs": [{"is_limited": True, "work_seconds": 900}],
+        "windows": [{"trouble": "prefect-restarts", "start": 230, "seconds": 90}],
+    },
+    "never-crash": {"runs": [{"waits_for_children": False}, {"is_child": True, "submissions": ["refused"]}]},
+    "children-first": {
+        "runs": [{"is_large": True}, {"is_child": True}, {"is_large": True, "due": 25}],
+        "max_vcpus": 3,
+    },
 }
+
+
+# These need the second tasks and the wrong states of Prefect's own worker.
+for guard in ("claim", "one-winner", "holder-stopped", "key-on-grant", "heed-cancellation", "restore"):
+    FOUND[guard]["has_stock_worker"] = True
+
+
+def with_stock_worker(**schedule):
+    return Schedule.parse(json.dumps(schedule | {"has_stock_worker": True}))
 
 
 @pytest.mark.parametrize("guard", GUARDS)
@@ -139,32 +169,31 @@ def test_guard_is_needed(guard):
 
 def test_cancellation_stands_when_the_controller_overwrites_it_and_dies():
     run = {
-        "submissions": ["reply-lost-then-refused"],
-        "tasks": [{"load_seconds": 100}],
-        "acts": [{"action": "cancel", "cue": "write", "nth": 2}],
-        "stalls": [{"nth": 3, "dies": True}],
+        "submissions": ["refused"],
+        "acts": [{"action": "cancel", "cue": "write"}],
+        "stalls": [{"nth": 1, "dies": True}],
     }
-    outcome = play(Schedule.parse(json.dumps({"runs": [run], "automation_lags": [[700, 130], [250]]})))
-    assert "the controller dies" in outcome.covered
+    outcome = play(Schedule.parse(json.dumps({"runs": [run]})))
+    assert {"the controller dies", "the controller wrote over a running or finished run"} <= set(outcome.covered)
     assert not outcome.violations
 
 
-def test_resume_of_the_standbys_hold_is_not_the_flows_beginning():
-    run = {
-        "submissions": ["reply-lost-then-refused"],
-        "tasks": [{"load_seconds": 100, "stop": {"phase": "starting", "cause": "spot", "after": 100}}],
-        "acts": [{"action": "resume", "nth": 3, "after": 1}],
-    }
-    away = {"windows": [{"trouble": "controller-dead", "seconds": 900}], "automation_lags": [[1], [1], [1]]}
-    outcome = play(Schedule.parse(json.dumps({"runs": [{"submissions": ["refused"]}, run], **away})))
-    assert any("run 1 is Running, by a person" in text for _, text in outcome.trace)
+@pytest.mark.parametrize("has_stock_worker", [False, True])
+def test_outage_that_the_controller_missed_spends_no_retry_of_a_run_that_a_person_resumes(has_stock_worker):
+    interrupted = {"stop": {"phase": "starting", "cause": "spot"}}
+    refused = {"submissions": ["refused"]}
+    run = refused | {"tasks": [interrupted, interrupted, {}], "acts": [{"action": "resume", "nth": 3, "after": 1}]}
+    windows = [{"trouble": "controller-dead", "seconds": 900}, {"trouble": "ecs-away", "seconds": 200}]
+    schedule = {"runs": [refused, refused, run], "windows": windows, "retry_limit": 2}
+    outcome = play(Schedule.parse(json.dumps(schedule | {"has_stock_worker": has_stock_worker})))
+    assert any("run 2 is Completed" in text for _, text in outcome.trace)
     assert not outcome.violations
 
 
 def test_holder_that_is_turned_away_does_not_hide_the_refusal():
     run = {"submissions": ["reply-lost-then-refused"], "tasks": [{"start_seconds": 100}]}
     schedule = {"runs": [run], "windows": [{"trouble": "prefect-replies-lost", "seconds": 200}]}
-    story = "\n".join(text for _, text in play(Schedule.parse(json.dumps(schedule))).trace)
+    story = "\n".join(text for _, text in play(with_stock_worker(**schedule)).trace)
     assert "task 1 may not start" in story
     assert "It waits, and spends no retry. [capacity.fargate]" in story
 
@@ -200,7 +229,7 @@ def test_controller_that_was_held_up_looks_again_before_it_holds_a_run():
         "stalls": [{"seconds": 200}],
     }
     short = {"windows": [{"trouble": "no-spot", "seconds": 200}], "max_vcpus": 4, "fallback_runs": 1}
-    outcome = play(Schedule.parse(json.dumps({"runs": [run], **short})))
+    outcome = play(with_stock_worker(runs=[run], **short))
     assert {"the controller stalls", "a person's retry"} <= set(outcome.covered)
     assert "the controller wrote over a running or finished run" not in outcome.covered
     assert not outcome.violations
