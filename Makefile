@@ -84,7 +84,7 @@ test-full: ## `make test` and every suite above, one after another
 test-aws: setup ## deploy, check and destroy the smallest stack on real AWS, which costs money; ACCOUNT=id names a scratch account
 	@$(BIN)/python -m scripts.real_aws --account "$(ACCOUNT)" $(ARGS)
 
-bench: setup ## the speed of synth, diagnose, review and status, as ratios; ARGS=name runs one
+bench: setup ## the speed of synth, diagnose, review and status, and the cost of a sweep; ARGS=name runs one
 	@$(BIN)/python -m scripts.bench $(ARGS)
 
 docs: setup ## write the reference, docs/rules.md and docs/troubleshooting.md from the code

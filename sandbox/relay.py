@@ -15,6 +15,9 @@ class Relay:
         self._target = (target.hostname, target.port or 80)
         self.url = target._replace(netloc=f"127.0.0.1:{self._port}").geturl()
         self._open: set[socket.socket] = set()
+        self.time_out: list[bytes] = []
+        """For each of these, one request that holds it is carried out, and then answered with HTTP 504."""
+        self._timed_out: set[socket.socket] = set()
 
     def __enter__(self) -> Self:
         self.start()
@@ -47,6 +50,12 @@ class Relay:
         with suppress(OSError):
             target.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             while data := source.recv(65_536):
+                if source in self._timed_out:
+                    target.sendall(b"HTTP/1.1 504 Gateway Timeout\r\nContent-Length: 0\r\nConnection: close\r\n\r\n")
+                    break
+                if self.time_out and self.time_out[0] in data:
+                    del self.time_out[0]
+                    self._timed_out.add(target)
                 target.sendall(data)
         self._close(target)
 

@@ -22,6 +22,7 @@ def create_deployment(
     queue: str | None = None,
     flow: str = "sum_of_squares",
     file: Path = ROOT / "sandbox" / "image" / "flows.py",
+    limit: int | None = None,
     **job_variables: object,
 ) -> UUID:
     return client.create_deployment(
@@ -32,6 +33,7 @@ def create_deployment(
         entrypoint=f"{file.name}:{flow}",
         pull_steps=[{"prefect.deployments.steps.set_working_directory": {"directory": str(file.parent)}}],
         job_variables=job_variables,
+        concurrency_limit=limit,
     )
 
 

@@ -20,7 +20,7 @@ from werkzeug.serving import make_server
 
 from cdktf_prefect_ecs.contract.names import RESULT_BLOCK_TYPE
 from cdktf_prefect_ecs.controller.provision import blocks
-from cdktf_prefect_ecs.default_storage import BLOCK_VARIABLE
+from cdktf_prefect_ecs.flow_task.default_storage import BLOCK_VARIABLE
 from sandbox.local import ROOT, TOOLS
 from sandbox.processes import Server, free_port
 
@@ -68,17 +68,20 @@ class SideBySide:
 
     def in_a_task(self, command=None, *, run=None, **settings):
         run = run or self.new_run("answer")
-        for state in (Scheduled(), Pending()):
-            self.client.set_flow_run_state(run, state, force=True)
+        self.client.set_flow_run_state(run, Scheduled(), force=True)
+        # As a worker does. Only a state that is not forced takes a slot.
+        self.client.set_flow_run_state(run, Pending())
+        self.client.update_flow_run(run, infrastructure_pid="cluster::the-task")
         command = apply_values(self.job["command"], {"command": command})
         return self.on_a_laptop(command, **self.added | {"PREFECT__FLOW_RUN_ID": str(run)} | settings)
 
-    def new_run(self, flow):
+    def new_run(self, flow, file=FLOWS, **of_deployment):
         deployment = self.client.create_deployment(
             self.client.create_flow_from_name(flow),
             "task",
-            entrypoint=f"{FLOWS.name}:{flow}",
-            pull_steps=[{"prefect.deployments.steps.set_working_directory": {"directory": str(FLOWS.parent)}}],
+            entrypoint=f"{file.name}:{flow}",
+            pull_steps=[{"prefect.deployments.steps.set_working_directory": {"directory": str(file.parent)}}],
+            **of_deployment,
         )
         return self.client.create_flow_run_from_deployment(deployment).id
 

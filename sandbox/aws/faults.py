@@ -33,9 +33,9 @@ class Faults:
     run_task_hangs: bool = False
     """RunTask requests are stuck on their way, and never arrive."""
     replies_to_lose: int = 0
-    """For so many runs, the reply to the first RunTask is lost, however often the SDK repeats it."""
+    """For so many runs, the reply to the first RunTask is lost, and so are those to the SDK's repeats of it."""
     refuse_repeats: bool = False
-    """After a lost reply, Fargate refuses that run's further RunTask calls."""
+    """After a lost reply, each further one to that token is lost, and Fargate refuses the run any other token."""
     ami_age_days: int = 7
     denied: list[str] = field(default_factory=list)
     """Actions of the JSON APIs, such as ListTasks, that the installation may not call."""

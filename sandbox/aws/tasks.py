@@ -5,6 +5,7 @@ import random
 import re
 import threading
 import time
+from collections import Counter
 
 from botocore.exceptions import ClientError
 
@@ -17,6 +18,8 @@ from sandbox.aws.throttle import Bucket
 
 _MAX_WAITING, _MAX_OVERRIDES, _PAGE = 500, 8192, 100
 _AMPLE_VCPUS = 4000
+# botocore sends a request so often, by default.
+_SDK_ATTEMPTS = 5
 _NO_CAPACITY = "Capacity is unavailable at this time. Please try again later or in a different availability zone"
 _FARGATE_GIB = {
     256: (1, 2, 1),
@@ -46,6 +49,7 @@ class Tasks:
         self._replies: dict[str, Json] = {}
         self._lost: dict[str, str] = {}
         """For each run whose reply is lost, the request's token."""
+        self._times_lost: Counter[str] = Counter()
         # At one task a call, this binds before Fargate's limit on launches does, which has a burst of 100.
         self._fargate_calls = Bucket(burst=20, refill_a_second=20)
         world.hosts.write_off_tasks, world.hosts.kill_containers = self._write_off, self._kill_containers
@@ -69,7 +73,8 @@ class Tasks:
                 if faults.replies_to_lose and run not in self._lost:
                     faults.replies_to_lose -= 1
                     self._lost[run] = token
-        if token in self._lost.values():
+        if token in self._lost.values() and (faults.refuse_repeats or self._times_lost[token] < _SDK_ATTEMPTS):
+            self._times_lost[token] += 1
             raise AwsError("GatewayTimeout", "The reply was lost.", status=504)
         return self._replies[token]
 

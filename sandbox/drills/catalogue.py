@@ -9,6 +9,7 @@ from sandbox.drills.plan import (
     FARGATE,
     LARGEST,
     MIXED,
+    NARROW,
     ON_SQLITE,
     OVERFLOW,
     PARENTS,
@@ -33,7 +34,7 @@ from sandbox.drills.scripts import (
     sizes,
     stops,
 )
-from sandbox.drills.setups import EXPERT, OURS, STOCK, STRATEGY_10, STRATEGY_30, Ours
+from sandbox.drills.setups import EXPERT, OURS, STOCK, STRATEGY_10, STRATEGY_30, WITH_STOCK_WORKER, Ours
 
 Round = Sequence[Sequence[Drill]]
 """Lanes, which are played side by side. No fault of one lane may reach the pool of another."""
@@ -57,7 +58,8 @@ _WHOLE_PLAY: list[Round] = [
     _alone(
         Drill("claim-cost", FARGATE, measurements.claim_cost, (OURS,)),
         Drill("reply-lost", FARGATE, repeats.reply_lost),
-        Drill("controller-away", FARGATE, outages.controller_away, (OURS,)),
+        Drill("controller-away", FARGATE, outages.controller_away, (OURS, WITH_STOCK_WORKER)),
+        Drill("children-in-outage", FARGATE, children.children_in_outage),
         Drill("chaos", EC2, chaos.chaos),
     ),
     [
@@ -89,6 +91,8 @@ _WHOLE_PLAY: list[Round] = [
         Drill("spot-overflow", SPOT_OVERFLOW, overflow.spot_interrupted, (OURS,)),
         Drill("out-of-memory", MIXED, sizes.out_of_memory, (OURS,), warm_hosts=None),
         Drill("large-runs-unattended", MIXED, sizes.large_runs_unattended, (OURS,), warm_hosts=None),
+        Drill("child-behind-a-large-run", NARROW, children.child_behind_a_large_run, (OURS,)),
+        Drill("forbidden-large-run", NARROW, sizes.forbidden_large_run, (OURS,)),
         Drill("scheduled-burst", AHEAD, schedules.scheduled_burst, (EXPERT, OURS), warm_hosts=0),
         Drill("mixed-sizes", MIXED, sizes.mixed_sizes, (_BY_LARGEST, _SPLIT, OURS), warm_hosts=None, rival=_SPLIT),
     ),
@@ -98,6 +102,7 @@ _SERVER_FAULTS = {
     "server-services-killed": server.services_killed,
     "server-services-stalled": server.services_stalled,
     "server-database-restarted": server.database_restarted,
+    "server-valkey-emptied": server.valkey_emptied,
     "server-redeployed": server.redeployed,
 }
 _WHOLE_PLAY += [

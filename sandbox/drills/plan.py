@@ -32,6 +32,7 @@ POOLS = {
 MIXED, LARGEST, SMALL, LARGE, AHEAD, OVERFLOW, SPOT_OVERFLOW = (
     f"{pool}{NAME_SUFFIX}" for pool in ("mixed", "largest", "small", "large", "ahead", "overflow", "spot-overflow")
 )
+NARROW = f"narrow{NAME_SUFFIX}"
 SMALL_TASK, LARGE_TASK = TaskSize(cpu=512, memory_mib=1024), TaskSize(cpu=4096, memory_mib=16384)
 LAUNCH_AHEAD_SECONDS = 30
 
@@ -49,6 +50,7 @@ CAPACITY_POOLS = {
         # Of the ways to split four hosts, two and two is the quickest for `mixed-sizes`.
         Pool(SMALL, capacity=_warm(2), task=SMALL_TASK),
         Pool(LARGE, capacity=_warm(2), task=LARGE_TASK),
+        Pool(NARROW, capacity=Fargate(max_vcpus=4), max_task=TaskSize(cpu=4096, memory_mib=8192)),
         replace(
             POOLS[EC2],
             name=AHEAD,
@@ -100,5 +102,5 @@ TIMINGS = Timings(
 )
 if NAME_SUFFIX:
     # Several installations keep one Prefect server busy. So the workers ask it less often, and the controller gets
-    # longer to answer a stop before the observer does.
+    # longer to answer a stop before a stock worker's observer does.
     TIMINGS = replace(TIMINGS, worker_poll_seconds=3, observer_delay_seconds=12)

@@ -15,6 +15,7 @@ from sandbox.aws.backend import REGION, Json
 from sandbox.drills import stored
 from sandbox.drills.installation import Installation
 from sandbox.drills.plan import NAME, SPOT, TIMINGS
+from sandbox.drills.workers import with_stock_worker
 from sandbox.local import SANDBOX_BIN
 from sandbox.processes import wait_for
 
@@ -98,6 +99,7 @@ class Stock:
 SetUp = Ours | Stock
 
 OURS, STOCK = Ours(), Stock()
+WITH_STOCK_WORKER = Ours("ours, with a stock worker", change=with_stock_worker)
 EXPERT = Stock("expert", strategy=True, tuned=True)
 STRATEGY_10, STRATEGY_30 = (
     Stock(f"strategy, ECS waits {minutes} min", strategy=True, host_wait_minutes=minutes) for minutes in (10, 30)

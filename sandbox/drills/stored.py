@@ -4,9 +4,12 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from copy import deepcopy
+from typing import cast
 
 from cdktf_prefect_ecs.clients.store import Store
-from cdktf_prefect_ecs.contract.requests import key_of
+from cdktf_prefect_ecs.contract.live_template import live_template
+from cdktf_prefect_ecs.contract.reading import parse_request
+from cdktf_prefect_ecs.contract.requests import DesiredPool, key_of
 from sandbox.aws.backend import Json
 from sandbox.drills.installation import Installation
 from sandbox.drills.plan import NAME, TIMINGS
@@ -24,8 +27,8 @@ def edited(installation: Installation, pool: str, *, edit: Callable[[Json], obje
             if record.request == old:
                 record.request = new
                 store.save(record)
-        if old["subject"]["job_template"] != new["subject"]["job_template"]:
-            _wait_for_template(installation, pool, new["subject"]["job_template"])
+        if _template_of(old) != _template_of(new):
+            _wait_for_template(installation, pool, _template_of(new))
 
     original = store.load(key).request or {}
     changed = deepcopy(original)
@@ -36,6 +39,10 @@ def edited(installation: Installation, pool: str, *, edit: Callable[[Json], obje
     finally:
         installation.set_faults()
         swap(changed, original)
+
+
+def _template_of(request: Json) -> Json:
+    return live_template(cast(DesiredPool, parse_request(request).subject), {})
 
 
 def _wait_for_template(installation: Installation, pool: str, template: Json) -> None:

@@ -3,8 +3,10 @@
 import os
 import time
 from pathlib import Path
+from uuid import UUID
 
 from prefect import flow, task
+from prefect.deployments import run_deployment
 from prefect.runtime import flow_run
 
 
@@ -28,6 +30,21 @@ def keep_ledger() -> None:
     _record("finished")
     if os.environ.get("STAND_IN_FAILS"):
         raise RuntimeError("This flow was told to fail.")
+
+
+@flow
+def start_children() -> None:
+    """Once the file that UNTIL names exists, it starts CHILDREN runs of the deployment CHILD."""
+    _record("began")
+    while not Path(os.environ["UNTIL"]).exists():
+        time.sleep(0.2)
+    (flow(_run_children) if os.environ.get("IN_SUBFLOW") else _run_children)()
+    _record("finished")
+
+
+def _run_children() -> None:
+    for _ in range(int(os.environ["CHILDREN"])):
+        run_deployment(UUID(os.environ["CHILD"]), timeout=None if os.environ.get("WAITS") else 0, poll_interval=1)
 
 
 def _record(step: str) -> None:

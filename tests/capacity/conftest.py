@@ -1,12 +1,12 @@
 import pytest
 
 from sandbox.drills.installation import deploy
-from sandbox.drills.plan import AHEAD, MIXED, OVERFLOW, SPOT_OVERFLOW
+from sandbox.drills.plan import AHEAD, MIXED, NARROW, OVERFLOW, SPOT_OVERFLOW
 from tests import iam, role_calls
 from tests.installations import own_group, tool_of
 
 _POOLS = pytest.StashKey[list]()
-_POOLS_OF_GROUP = {"mixed": [MIXED], "ahead": [AHEAD], "overflow": [OVERFLOW, SPOT_OVERFLOW]}
+_POOLS_OF_GROUP = {"mixed": [MIXED], "ahead": [AHEAD, NARROW], "overflow": [OVERFLOW, SPOT_OVERFLOW]}
 _POOLS_OF_GROUP[None] = [pool for pools in _POOLS_OF_GROUP.values() for pool in pools]
 
 

@@ -1,11 +1,10 @@
 """Runs of different sizes in one deployed pool, with its real worker."""
 
-from contextlib import contextmanager, nullcontext
+from contextlib import nullcontext
 
 import pytest
-from prefect.client.schemas.actions import WorkPoolUpdate
 
-from cdktf_prefect_ecs.contract.admission import TEMPLATE_KEY
+from sandbox.drills import stored
 from sandbox.drills.catalogue import DRILLS
 from sandbox.drills.drill import finish, open_trial
 from sandbox.drills.plan import MIXED, NAME
@@ -53,30 +52,13 @@ def test_urgent_queue_goes_first(trial):
     assert [run for run, _ in trial.times("began")][-2:] == [urgent, usual]
 
 
-@contextmanager
-def without_admission(client):
-    template = client.read_work_pool(MIXED).base_job_template
-    configuration = {name: value for name, value in template["job_configuration"].items() if name != TEMPLATE_KEY}
-    client.update_work_pool(MIXED, WorkPoolUpdate(base_job_template=template | {"job_configuration": configuration}))
-    yield
-    client.update_work_pool(MIXED, WorkPoolUpdate(base_job_template=template))
-
-
-def wait_until_template_is_read(client):
-    """A worker reads it before each heartbeat."""
-    beats = set()
-
-    def has_beaten_twice():
-        beats.update(worker.last_heartbeat_time for worker in client.read_workers_for_work_pool(MIXED))
-        return len(beats) > 2
-
-    wait_for("two heartbeats", has_beaten_twice)
+def without_admission(installation):
+    return stored.edited(installation, MIXED, edit=lambda pool: pool["watch"].update(admission=None))
 
 
 @pytest.mark.parametrize(("has_gate", "tasks"), [(True, 12), (False, 14)])
 def test_no_task_is_left_to_wait_in_ecs_while_the_controller_is_away(installation, trial, has_gate, tasks):
-    with installation.suspended(), nullcontext() if has_gate else without_admission(trial.client):
-        wait_until_template_is_read(trial.client)
+    with nullcontext() if has_gate else without_admission(installation), installation.suspended():
         trial.submit((trial.deployment(60, **LARGE), 14))
         wait_for("the hosts to be full", lambda: len(trial.steps("began")) == 12)
         wait_for("the submissions", lambda: len(trial.live_tasks()) >= tasks)

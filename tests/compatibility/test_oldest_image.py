@@ -4,7 +4,9 @@ import json
 import os
 
 import pytest
+from prefect.states import Scheduled
 
+from cdktf_prefect_ecs.clients.store import Store
 from cdktf_prefect_ecs.spec.versions import OLDEST_IMAGE, OLDEST_SERVER
 from sandbox import runs
 from sandbox.local import TOOLS
@@ -70,12 +72,15 @@ def test_flow_takes_a_claim_sends_heartbeats_and_completes(sandbox, client, ledg
 
 
 def test_run_with_two_tasks_begins_once(sandbox, client, ledger):
-    sandbox.set_faults(POOL, replies_to_lose=1)
-    run = ledger.submit("doubled", POOL, env=IMAGE)
-    assert ending_of(sandbox, client, run) == "Completed"
-    # The worker repeats its RunTask after ten seconds or so, which may be after the flow has ended.
+    go_on = sandbox.folder / "doubled"
+    run = ledger.submit("doubled", POOL, env=IMAGE | {"UNTIL": str(go_on)})
+    wait_for("the flow to begin", lambda: ledger.beginnings(run))
+    (store := Store(sandbox.aws("dynamodb"), POOL)).suspend(seconds=600)
+    client.set_flow_run_state(run, Scheduled(name="InfrastructureRetry"))
     wait_for("the second task to be turned away", lambda: was_a_task_turned_away(sandbox.folder))
-    sandbox.set_faults(POOL)
+    store.suspend(seconds=0)
+    go_on.touch()
+    assert ending_of(sandbox, client, run) == "Completed"
     ecs = sandbox.aws("ecs")
     wait_for("the tasks to end", lambda: len(ecs.list_tasks(cluster=POOL)["taskArns"]) == 1)
     assert ledger.beginnings(run) == [str(OLDEST_IMAGE)]

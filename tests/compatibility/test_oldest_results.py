@@ -4,10 +4,14 @@ import pytest
 
 from sandbox.local import TOOLS
 from tests.synth import test_as_on_a_laptop as newest
+from tests.synth import test_outages as outages
 
 pytestmark = [pytest.mark.sandbox, pytest.mark.group("oldest-side-by-side")]
 
 sides, on_a_laptop = newest.sides, newest.on_a_laptop
+relay = outages.relay
+test_work_is_done_once_through_an_outage = outages.test_work_is_done_once_through_an_outage
+test_child_is_made_once_although_its_reply_is_lost = outages.test_child_is_made_once_although_its_reply_is_lost
 
 
 @pytest.fixture(scope="module")

@@ -1,4 +1,4 @@
-"""Two drills that are short enough for every test run. They play on an installation that is already there."""
+"""Drills that are short enough for every test run. They play on an installation that is already there."""
 
 from sandbox.drills.drill import Drill
 from sandbox.drills.installation import Installation
@@ -13,11 +13,14 @@ def stop_before_start(trial):
 
 
 def reply_lost(trial):
-    # One second task comes after its flow has ended, and the other while it runs.
-    repeats.lose_replies(trial, [(trial.deployment(0, real=True, raises=True), 1), (trial.deployment(25), 1)])
+    repeats.lose_replies(trial, [(trial.deployment(0), 2)])
 
 
-SHORT_DRILLS = {"stop-before-start": stop_before_start, "reply-lost": reply_lost}
+def late_release(trial):
+    repeats.second_tasks(trial, [(trial.deployment(10), 2)])
+
+
+SHORT_DRILLS = {"stop-before-start": stop_before_start, "reply-lost": reply_lost, "late-release": late_release}
 
 
 def play(name, sandbox, project):

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
+import httpx
 import pytest
 from prefect.client.schemas.actions import DeploymentUpdate
 from prefect.client.schemas.objects import ConcurrencyOptions, FlowRunPolicy, State, StateType
@@ -28,6 +29,7 @@ from tests.deployed.test_controller_watch import NO_ROOM, crash
 
 pytestmark = [pytest.mark.sandbox, pytest.mark.group("controller")]
 
+# Runs from before an upgrade may be in this state.
 HELD_BY_THE_STANDBY = State(type=StateType.PAUSED, name="HeldByStandby")
 INVALID = "Failed to submit flow run to infrastructure: InvalidParameterException: tags"
 
@@ -264,8 +266,35 @@ def test_failed_sweep_reports_a_zero(pool, capsys):
     assert [json.loads(line)["Sweeps"] for line in capsys.readouterr().out.splitlines()] == [0]
 
 
+def test_crash_in_unknown_words_stands_and_raises_the_alarm(pool, client):
+    def alarmed():
+        return pool.send({"sweep": True})["pools"][pool.name]["UnknownCrashes"]
+
+    crash(pool, client, NO_ROOM)
+    assert alarmed() == 0
+    reworded = crash(pool, client, "Could not hand the run to its infrastructure: RESOURCE:CPU")
+    assert (alarmed(), client.read_flow_run(reworded).state_name) == (1, "Crashed")
+    later(pool, minutes=10)
+    alarmed()
+    assert alarmed() == 0
+
+
+def test_sweep_stops_at_the_first_429(pool, client):
+    crash(pool, client, NO_ROOM)
+    send, calls = httpx.HTTPTransport.handle_request, []
+
+    def limited(transport, request):
+        calls.append(request)
+        return send(transport, request) if len(calls) < 8 else httpx.Response(429, headers={"Retry-After": "0"})
+
+    pool.monkeypatch.setattr(httpx.HTTPTransport, "handle_request", limited)
+    with pytest.raises(OperationError, match="HTTP 429"):
+        pool.sweep()
+    assert len(calls) == 8
+
+
 def test_standby_retries_only_what_the_controller_leaves_unattended(pool, client):
-    for each in submission_automations(pool.name, {pool.name: 1}, delay_seconds=10, takeover_seconds=15).values():
+    for each in submission_automations(pool.name, {pool.name: 1}, takeover_seconds=15).values():
         pool.create(DesiredAutomation(name=each.name, automation=each))
 
     def story(run):
@@ -276,7 +305,7 @@ def test_standby_retries_only_what_the_controller_leaves_unattended(pool, client
     by_hand, started = crash(pool, client, "Not tonight"), taken(pool, client, Running(), Crashed(message=NO_ROOM))
     left = crash(pool, client, NO_ROOM)
     wait_for("the release", lambda: "InfrastructureRetry" in story(left), interval=1)
-    assert story(left)[:4] == ["Crashed", "Unattended", "HeldByStandby", "InfrastructureRetry"]
+    assert story(left)[:3] == ["Crashed", "Unattended", "InfrastructureRetry"]
     assert [story(run) for run in (held, ended, by_hand, started)] == [
         ["Crashed", "AwaitingCapacity"],
         ["Crashed", "FailedToStart"],

@@ -273,21 +273,22 @@ def test_urgent_alarm_has_an_action_that_delivers_it(project, sandbox, receivers
     assert told.path == f"/{WEBHOOK_TOKEN}"
 
 
-def test_observer_is_the_fallback_while_the_controller_is_suspended(project, sandbox, client):
+def test_run_whose_task_stops_waits_for_a_suspended_controller(project, sandbox, client):
     assert "suspended for 60 minutes" in cli(project, "suspend", NAME).stdout
     deployment = runs.create_deployment(client, "missing", "standard", image=f"{REPOSITORY}:never-pushed")
-    (run,) = runs.wait_until_final(client, runs.submit(client, deployment))
-    assert run.state.message.startswith("The following containers stopped")
+    (run,) = runs.submit(client, deployment)
+    runs.wait_for_log(client, run, "stopped")
+    assert client.read_flow_run(run).state.is_pending()
     assert cli(project, "suspend", NAME, "--minutes", "0").returncode == 0
     sandbox.aws("lambda").invoke(FunctionName=f"{NAME}-controller", Payload='{"sweep": true}')
-    assert client.read_flow_run(run.id).state_name == "FailedToStart"
+    assert client.read_flow_run(run).state_name == "FailedToStart"
 
 
-@pytest.mark.parametrize("name", short_drills.SHORT_DRILLS)
-def test_short_drill_gives_each_run_two_tasks_and_begins_it_once(project, sandbox, name):
+@pytest.mark.parametrize(("name", "tasks_a_run"), [("stop-before-start", 2), ("reply-lost", 1), ("late-release", 2)])
+def test_short_drill_begins_each_run_once(project, sandbox, name, tasks_a_run):
     outcome, tasks = short_drills.play(name, sandbox, project)
     assert outcome.is_clean, outcome
-    assert (outcome.earned, tasks) == (2, 4)
+    assert (outcome.earned, tasks) == (2, 2 * tasks_a_run)
 
 
 def test_cli_prints_and_warms_a_cached_name(project, sandbox):
@@ -334,6 +335,7 @@ def test_every_call_that_a_role_made_is_allowed(project, sandbox):
         ("controller", "ecr:BatchImportUpstreamImage"),
         ("controller", "ecs:DescribeContainerInstances"),
         ("cpu-heavy-execution", "kms:Decrypt"),
+        ("standard-worker", "dynamodb:GetItem"),
         ("standard-worker", "iam:PassRole"),
         ("standard-worker", "sqs:ReceiveMessage"),
         ("standard-worker-execution", "logs:PutLogEvents"),

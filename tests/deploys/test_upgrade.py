@@ -173,28 +173,21 @@ def test_run_ends_as_its_code_earned_and_begins_at_most_once(upgrade, name):
 
 def test_nothing_that_holds_data_is_destroyed_or_replaced(upgrade):
     assert upgrade.changes
-    assert destroyed_by(upgrade.changes) == []
+    assert [each for each in destroyed_by(upgrade.changes) if "_retries_hold-" not in each] == []
 
 
 def test_prefect_objects_keep_their_ids(upgrade):
-    assert upgrade.objects <= upgrade.scenario.prefect_objects()
+    gone = upgrade.objects - upgrade.scenario.prefect_objects()
+    assert [name for name, _ in gone if "hold failed submission" not in name] == []
 
 
 def test_retry_automations_are_the_standby(upgrade, release):
     name = release.installation
     automations = {each.name: each for each in upgrade.scenario.automations()}
     assert {name: each.enabled for name, each in automations.items()} == {
-        f"{name}: {role}": True
-        for role in (
-            "take over from the controller",
-            "hold failed submission 1",
-            "hold failed submission 2",
-            "release held runs",
-        )
+        f"{name}: {role}": True for role in ("take over from the controller", "release held runs")
     }
-    # They no longer act on a crash itself, which is now the controller's.
-    assert automations[f"{name}: hold failed submission 1"].trigger.expect == {"prefect.flow-run.Unattended"}
-    assert automations[f"{name}: release held runs"].trigger.after == {"prefect.flow-run.HeldByStandby"}
+    assert automations[f"{name}: release held runs"].trigger.expect == {"prefect.flow-run.Unattended"}
 
 
 def test_runs_have_claims_unless_they_began_under_a_release_without_them(upgrade, release):

@@ -1,12 +1,11 @@
 """Each defence is tried with a small drill: first on the whole product, and then with that one defence taken out."""
 
 from collections import Counter
-from contextlib import contextmanager
 from functools import partial
 
 import pytest
 
-from cdktf_prefect_ecs.contract.states import HELD
+from cdktf_prefect_ecs.contract.states import HELD, RETRY, UNATTENDED
 from cdktf_prefect_ecs.spec.images import DOCKER_HUB
 from sandbox.aws.containers import STAND_IN_TAG
 from sandbox.drills import stored
@@ -14,7 +13,8 @@ from sandbox.drills.catalogue import DRILLS
 from sandbox.drills.drill import Drill
 from sandbox.drills.plan import EC2, FARGATE, NAME, SPOT, TIMINGS
 from sandbox.drills.scripts import capacity, hosts, images, outages, repeats, stops
-from sandbox.drills.setups import OURS, PATIENCE, Ours
+from sandbox.drills.setups import OURS, PATIENCE, WITH_STOCK_WORKER, Ours
+from sandbox.drills.workers import edited_worker
 from sandbox.processes import wait_for
 from tests.drills.groups import on_all_pools, on_ec2, on_fargate_defences, on_fargate_recovery
 
@@ -41,33 +41,12 @@ def ignore_quota(pool):
     pool["watch"]["provider_weights"] = {}
 
 
-@contextmanager
-def without_patience(installation, pool):
-    ecs, name = installation.ecs, f"{NAME}-{pool}-worker"
-
-    def roll_out(definition):
-        old = installation.worker(pool)
-        ecs.update_service(cluster=NAME, service=name, taskDefinition=definition)
-        # ListTasks omits a worker that is stopping, and that can still take a run.
-        described = partial(ecs.describe_tasks, cluster=NAME, tasks=[old])
-        wait_for("the old worker to stop", lambda: described()["tasks"][0]["lastStatus"] == "STOPPED")
-
-    patient = ecs.describe_services(cluster=NAME, services=[name])["services"][0]["taskDefinition"]
-    definition = ecs.describe_task_definition(taskDefinition=patient)["taskDefinition"]
-    (container,) = definition["containerDefinitions"]
-    container["environment"] = [each for each in container["environment"] if not each["name"].startswith(PATIENCE)]
-    kept = ["family", "containerDefinitions", "cpu", "memory", "networkMode", "requiresCompatibilities"]
-    kept += ["executionRoleArn", "taskRoleArn"]
-    impatient = ecs.register_task_definition(**{key: definition[key] for key in kept})
-    try:
-        roll_out(impatient["taskDefinition"]["taskDefinitionArn"])
-        yield
-    finally:
-        roll_out(patient)
+def lose_patience(worker):
+    worker["environment"] = [each for each in worker["environment"] if not each["name"].startswith(PATIENCE)]
 
 
 def expect_no_hold(trial):
-    held = [run for run in trial.read_runs() if trial.have_been([run.id], "Crashed", HELD)]
+    held = [run for run in trial.read_runs() if trial.have_been([run.id], "Crashed", RETRY, HELD)]
     trial.expect("no run was crashed or held on its way", lambda: not held, seconds=0)
 
 
@@ -76,7 +55,7 @@ def small_burst(trial):
 
 
 def second_task(trial):
-    repeats.lose_replies(trial, trial.mix(4, 15))
+    repeats.second_tasks(trial, trial.mix(4, 25))
 
 
 def blip(trial):
@@ -88,7 +67,7 @@ def blip(trial):
         tags = Counter(
             tag["value"] for request in trial.installation.sandbox.run_task_requests() for tag in request["tags"]
         )
-        return tags[str(run)] >= 5 or trial.count("CRASHED", "PAUSED")
+        return tags[str(run)] >= 5 or trial.have_been([run], RETRY)
 
     wait_for("the refusals", is_over)
     trial.installation.set_faults()
@@ -113,8 +92,11 @@ def docker_hub_down(trial):
 
 def controller_stays_away(trial):
     with trial.installation.suspended():
-        outages.fail_submissions(trial, [(trial.deployment(1), 1)])
+        ids = outages.fail_submissions(trial, [(trial.deployment(1), 1)])
         trial.expect("retried meanwhile", lambda: trial.count("COMPLETED"), seconds=3 * TIMINGS.takeover_seconds)
+        is_stock = trial.setup == WITH_STOCK_WORKER
+        trial.expect("only a stock worker crashes", lambda: trial.have_been(ids, "Crashed") == is_stock, seconds=0)
+        trial.expect("and needs the standby", lambda: trial.have_been(ids, UNATTENDED) == is_stock, seconds=0)
 
 
 def lost_host(trial):
@@ -138,7 +120,11 @@ DEFENCES = {
         "stuck",
     ),
     "image cache": (drill(FARGATE, docker_hub_down), partial(stored.edited, edit=allow_docker_hub), "stuck"),
-    "patient worker": (drill(FARGATE, blip, review=expect_no_hold), without_patience, CRASHED),
+    "patient worker": (
+        drill(FARGATE, blip, review=expect_no_hold),
+        partial(edited_worker, edit=lose_patience),
+        CRASHED,
+    ),
     "limit that follows the quota": (
         drill(FARGATE, tight_quota, review=expect_no_hold),
         partial(stored.edited, edit=ignore_quota),
@@ -156,7 +142,7 @@ DEFENCES = {
 # Without one of these a run only waits, for minutes. So tests/simulation/test_defences.py takes them out.
 ONLY_DEFENDED = {
     "waiting out an outage": drill(FARGATE, partial(capacity.fargate_unavailable, minutes=20)),
-    "standby": drill(FARGATE, controller_stays_away),
+    "worker's own retry": drill(FARGATE, controller_stays_away),
     "freeing a stuck slot": drill(FARGATE, outages.worker_killed),
 }
 GROUPS = {
@@ -166,7 +152,8 @@ GROUPS = {
     "patient worker": on_fargate_defences,
     "replacing a lost host": on_ec2,
     "waiting out an outage": on_fargate_defences,
-    "standby": on_fargate_recovery,
+    "worker's own retry": on_fargate_recovery,
+    "children-in-outage": on_fargate_defences,
     "freeing a stuck slot": on_fargate_recovery,
     "lasting-causes": on_fargate_recovery,
 }
@@ -193,9 +180,33 @@ def test_defence_saves_its_runs(installation, name):
     assert outcome.earned == outcome.runs > 0
 
 
-@pytest.mark.parametrize(
-    "name", in_groups(["lasting-causes", "parents-fill-pool", "child-fails-to-start", "subnet-nearly-full"])
-)
+@on_ec2
+def test_stock_worker_loses_no_run_and_begins_none_twice(installation):
+    def faults(trial):
+        trial.submit((trial.deployment(1), 2))
+        trial.interrupt_before_start(2)
+        trial.wait_for_step("finished", repeats.lose_replies(trial, trial.mix(3, 1)))
+
+    outcome = drill(EC2, faults).play(installation, WITH_STOCK_WORKER)
+    assert (outcome.is_clean, outcome.earned) == (True, 5), outcome
+
+
+@on_fargate_recovery
+def test_standby_retries_for_a_stock_worker(installation):
+    outcome = drill(FARGATE, controller_stays_away).play(installation, WITH_STOCK_WORKER)
+    assert (outcome.is_clean, outcome.earned) == (True, 1), outcome
+
+
+PLAYED_WHOLE = [
+    "lasting-causes",
+    "parents-fill-pool",
+    "child-fails-to-start",
+    "subnet-nearly-full",
+    "children-in-outage",
+]
+
+
+@pytest.mark.parametrize("name", in_groups(PLAYED_WHOLE))
 def test_drill_is_clean(installation, name):
     outcome = DRILLS[name].play(installation, OURS)
     assert outcome.is_clean, outcome

@@ -4,14 +4,16 @@ import json
 import time
 
 import pytest
-from prefect.client.schemas.actions import DeploymentUpdate
+from prefect.client.schemas.actions import DeploymentUpdate, WorkPoolUpdate
+from prefect.events.schemas.automations import AutomationCore
 from prefect.states import Cancelled, Cancelling, Scheduled
 
 from sandbox.drills.drill import finish, open_trial
-from sandbox.drills.plan import EC2, FARGATE, NAME, PARENTS, SPOT, TIMINGS
+from sandbox.drills.plan import EC2, FARGATE, NAME, PARENTS, SPOT, SWEEP_SECONDS, TIMINGS
 from sandbox.drills.setups import OURS
 from sandbox.processes import free_port, wait_for
 from tests.drills.groups import on_all_pools, on_ec2, on_fargate_recovery
+from tests.helpers import request_for
 
 pytestmark = [pytest.mark.sandbox, on_fargate_recovery]
 
@@ -39,6 +41,48 @@ def test_code_pull_that_fails_on_the_network_is_retried(installation):
         assert "Retry 1 of 5 follows. [network.unreachable]" in wait_for_state(trial, run, "AwaitingRestart").message
         trial.client.update_deployment(deployment, DeploymentUpdate(pull_steps=working))
         wait_for_state(trial, run, "Completed")
+
+
+def test_worker_starts_no_run_from_an_edited_template(installation):
+    with open_trial(installation, OURS, FARGATE) as trial:
+        with installation.suspended():
+            template = trial.client.read_work_pool(FARGATE).base_job_template
+            template["job_configuration"]["task_definition"]["volumes"] = [{"name": "root", "host": {}}]
+            time.sleep(SWEEP_SECONDS)
+            trial.client.update_work_pool(FARGATE, WorkPoolUpdate(base_job_template=template))
+            # The worker reads its template with each heartbeat, which comes every third poll.
+            time.sleep(4 * TIMINGS.worker_poll_seconds)
+            (run,) = trial.submit((trial.deployment(0), 1))
+            time.sleep(3 * TIMINGS.worker_poll_seconds)
+            assert trial.count("SCHEDULED") == 1
+        wait_for_state(trial, run, "Completed")
+        name = request_for(installation.sandbox, run)["taskDefinition"]
+        assert not installation.ecs.describe_task_definition(taskDefinition=name)["taskDefinition"].get("volumes")
+
+
+@on_ec2
+def test_run_that_the_zombie_automation_crashed_on_a_dead_host_ends_with_its_cause(installation):
+    with open_trial(installation, OURS, EC2) as trial:
+        with installation.suspended():
+            (run,) = trial.submit((trial.deployment(600), 1))
+            heartbeat = "prefect.flow-run.heartbeat"
+            trigger = {"type": "event", "posture": "Proactive", "after": [heartbeat], "expect": ["prefect.flow-run.*"]}
+            trigger |= {"match": {"prefect.resource.id": f"prefect.flow-run.{run}"}, "within": 10}
+            # As Prefect's documentation words it.
+            crash = {"state": "CRASHED", "message": "Flow run marked as crashed due to missing heartbeats."}
+            zombies = {
+                "name": f"zombie {run}",
+                "trigger": trigger,
+                "actions": [{"type": "change-flow-run-state", **crash}],
+            }
+            automation = trial.client.create_automation(AutomationCore.model_validate(zombies))
+            trial.wait_for_step("began", [run])
+            time.sleep(2)
+            trial.set_host(trial.tasks("RUNNING", 1)[0]["containerInstanceArn"], "dead")
+            wait_for_state(trial, run, "Crashed")
+            trial.client.delete_automation(automation)
+        assert "[host.terminated]" in wait_for_state(trial, run, "TaskStopped").message
+        assert [state.name for state in trial.history(run)][-3:] == ["Running", "Crashed", "TaskStopped"]
 
 
 def test_cancelling_a_held_run_stands_and_strands_no_other(installation):

@@ -8,10 +8,10 @@ import pytest
 from prefect.client.schemas.objects import FlowRun, FlowRunInput, State
 
 from cdktf_prefect_ecs import claim
+from cdktf_prefect_ecs.clients.claims import Claims
 from cdktf_prefect_ecs.clients.run_history import RunHistory
 from cdktf_prefect_ecs.clients.tasks import Task
 from cdktf_prefect_ecs.contract.reading import parse_request
-from cdktf_prefect_ecs.controller.recovery.claims import Claims
 from cdktf_prefect_ecs.controller.recovery.decisions import Hold, Release, decide
 from cdktf_prefect_ecs.controller.recovery.observation import Observation
 from tests.released.records import FIRST, RELEASES, pinned
@@ -50,6 +50,7 @@ def verdict_on(release, name, *, seconds_later, tasks=None):
         now=run.state.timestamp + timedelta(seconds=seconds_later),
         read_log=lambda _: [],
         is_silent=lambda: False,
+        has_sent_heartbeat=lambda: False,
         last_start=lambda: None,
         would_be_cancelled=lambda: False,
     )

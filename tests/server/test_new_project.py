@@ -13,7 +13,9 @@ from pathlib import Path
 
 import pytest
 import yaml
+from prefect.client.schemas.actions import GlobalConcurrencyLimitCreate
 
+from cdktf_prefect_ecs.contract.server import server_cluster
 from sandbox import runs
 from sandbox.aws.backend import ACCOUNT, REGION
 from sandbox.local import ROOT
@@ -238,13 +240,27 @@ def test_rerun_skips_the_task_that_had_finished(sandbox, published, from_wheel):
         (id,) = runs.submit(client, client.read_deployment_by_name("load/dev").id)
         assert runs.wait_until_final(client, [id])[0].state_name == "Failed"
         retry = f"{CONNECT} prefect-ecs retry {id} --include-started --yes --json"
-        # It refuses for two minutes, in which the old task's stop could crash the run.
+        # It refuses until the old task has stopped.
         wait_for("the retry", lambda: '"scheduled": true' in from_wheel.run(f"{retry} || true"), seconds=240)
         assert runs.wait_for_log(client, id, "Loaded") == "Loaded 42"
         assert [log.message for log in client.read_logs() if log.flow_run_id == id].count("Extracting") == 1
     assert len(requests_for(sandbox, id)) == 2
     (bucket,) = [each["Name"] for each in sandbox.aws("s3").list_buckets()["Buckets"] if "results-dev" in each["Name"]]
     assert sandbox.aws("s3").list_objects_v2(Bucket=bucket)["KeyCount"]
+
+
+def test_lease_outlives_a_restart_of_the_trial_server(sandbox, published):
+    ecs, cluster = sandbox.aws("ecs"), server_cluster("dev-etl-prefect")
+    with prefect_of(sandbox, "dev") as client:
+        client.create_global_concurrency_limit(GlobalConcurrencyLimitCreate(name="vendor", limit=1))
+        lease = client.increment_concurrency_slots_with_lease(["vendor"], 1, "concurrency", 60).json()["lease_id"]
+        (server,) = ecs.list_tasks(cluster=cluster, serviceName=f"{cluster}-api")["taskArns"]
+        sandbox.control("kill", task=server)
+        wait_for("it to stop", lambda: server not in ecs.list_tasks(cluster=cluster)["taskArns"])
+        wait_for("the next one", lambda: client.api_healthcheck() is None)
+        assert client.renew_concurrency_lease(lease, 60).status_code == 204
+        client.release_concurrency_slots_with_lease(lease)
+        assert client.read_global_concurrency_limit_by_name("vendor").active_slots == 0
 
 
 def test_workflow_finds_no_change_in_dev(deployed, from_git):

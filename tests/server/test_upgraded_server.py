@@ -37,12 +37,13 @@ def upgrade(sandbox, tmp_path_factory):
     stand_in, go_on = sandbox.push(repository_of(NAME), STAND_IN_TAG), project.folder / "go-on"
     with sandbox.prefect() as client:
         seen.ledger = ledger = Ledger(client, project.folder)
-        seen.running = ledger.submit("running", POOL, queue="narrow", env={"UNTIL": str(go_on)})
+        seen.running = ledger.submit("running", POOL, queue="narrow", limit=1, env={"UNTIL": str(go_on)})
         seen.past = make_history(client, ledger)
         wait_for("the long run to begin", lambda: ledger.beginnings(seen.running))
         seen.waiting = ledger.submit("waiting", POOL, queue="narrow")
         seen.history, seen.changes = history_of(client, seen.past), project.plan()
-        with submitting(lambda: ledger.submit("steady", POOL, image=stand_in, env={"STAND_IN_SECONDS": "10"})) as ids:
+        steady = {"image": stand_in, "limit": 50, "env": {"STAND_IN_SECONDS": "10"}}
+        with submitting(lambda: ledger.submit("steady", POOL, **steady)) as ids:
             project.deploy().require_success()
         seen.meanwhile = ids
     sandbox.use_server(SERVER)
@@ -145,6 +146,11 @@ def test_each_run_completes_and_begins_once(upgrade):
     assert outcomes == dict.fromkeys(ids, ("Completed", 1))
 
 
+def test_leases_from_before_and_during_the_upgrade_are_released(upgrade):
+    limits = [each for each in upgrade.client.read_global_concurrency_limits() if each.name.startswith("deployment:")]
+    assert [each.active_slots for each in limits] == [0, 0]
+
+
 def test_runs_that_start_afterwards_use_https(upgrade):
     url = find_servers(upgrade.sandbox.aws("ecs"))[SERVER].api_url
     assert url.startswith("https://")
@@ -153,8 +159,8 @@ def test_runs_that_start_afterwards_use_https(upgrade):
 
 def test_nothing_that_holds_data_or_carries_a_running_flow_is_destroyed_or_replaced(upgrade):
     assert upgrade.changes
-    # Rules to the load balancer's group take their place.
-    assert [each for each in destroyed_by(upgrade.changes) if "_to-anywhere-4200_" not in each] == []
+    # Rules to the load balancer's group take the place of the first, and the standby needs none of the second.
+    assert [each for each in destroyed_by(upgrade.changes) if not re.search("_to-anywhere-4200_|_hold-", each)] == []
 
 
 def test_doctor_names_the_plain_listener_until_it_is_deleted(upgrade):

@@ -28,15 +28,14 @@ def test_added_pools_give_the_same_configuration_as_listed_ones(synthesized, lis
     assert json.loads(synthesized(build).text) == json.loads(synthesized(all_listed).text)
 
 
-def test_standby_and_outputs_cover_each_pool_as_far_as_its_retry_limit(synthesized):
+def test_standby_covers_each_pool_that_retries_and_the_outputs_name_all(synthesized):
     configuration = synthesized(all_listed)
 
     def pools_of(automation):
         trigger = configuration.subject(f"etl_retries_{automation}")["automation"]["trigger"]
         return trigger["match_related"]["prefect.resource.name"]
 
-    assert [pools_of(each) for each in ("takeover", "hold-2", "release")] == [["hosts", "spot"]] * 3
-    assert [pools_of(each) for each in ("hold-3", "hold-7")] == [["hosts"]] * 2
+    assert [pools_of(each) for each in ("takeover", "release")] == [["hosts", "spot"]] * 2
     outputs = configuration.json["output"]
     assert outputs["data_etl_work_pools"]["value"] == ["once", "spot", "hosts"]
     assert "--pool once " in outputs["data_etl_next_step"]["value"]

@@ -7,8 +7,8 @@ import pytest
 from prefect.client.schemas.actions import WorkPoolCreate
 
 from cdktf_prefect_ecs import Pool, Retries, TaskSize
-from cdktf_prefect_ecs.claim import SITECUSTOMIZE_VARIABLE
-from cdktf_prefect_ecs.default_storage import BLOCK_VARIABLE
+from cdktf_prefect_ecs.claim import MODULE_VARIABLE
+from cdktf_prefect_ecs.flow_task.default_storage import BLOCK_VARIABLE
 from sandbox.local import TOOLS
 from tests.side_by_side import side_by_side, variables_of
 from tests.synth import stacks
@@ -19,7 +19,8 @@ pytestmark = [pytest.mark.sandbox, pytest.mark.slow, pytest.mark.group("side-by-
 COMPARED = {
     *("PREFECT_API_URL", "PREFECT_CLIENT_MAX_RETRIES", "PREFECT_CLIENT_RETRY_EXTRA_CODES"),
     *("PREFECT_FLOWS_HEARTBEAT_FREQUENCY", "PREFECT_FLOW_RUN_EXECUTE_SIGTERM_BEHAVIOR"),
-    *("PREFECT_ECS_CLAIM", "PREFECT_ECS_RESULT_BLOCK", "PREFECT_ECS_SITECUSTOMIZE"),
+    *("PREFECT_ECS_CLAIM", "PREFECT_ECS_RESULT_BLOCK", "PREFECT_ECS_OUTAGE_SECONDS"),
+    *(MODULE_VARIABLE + name for name in ("SITECUSTOMIZE", "PREFECT_ECS_OUTAGES", "PREFECT_ECS_DEFAULT_STORAGE")),
     # From the profile that Prefect ships. It has no effect beside an API's URL.
     "PREFECT_SERVER_EPHEMERAL_ENABLED",
     *("PREFECT_WORKER_ENABLE_CANCELLATION", "PREFECT_WORKER_HEARTBEAT_SECONDS", "PREFECT_WORKER_PREFETCH_SECONDS"),
@@ -58,7 +59,7 @@ def on_a_laptop(sides):
 def as_persisting_by_default(sides):
     """The settings by which Prefect itself would be pointed at the bucket."""
     block = {"PREFECT_RESULTS_DEFAULT_STORAGE_BLOCK": sides.added[BLOCK_VARIABLE]}
-    return block | {"PREFECT_RESULTS_PERSIST_BY_DEFAULT": "true", SITECUSTOMIZE_VARIABLE: ""}
+    return block | {"PREFECT_RESULTS_PERSIST_BY_DEFAULT": "true", f"{MODULE_VARIABLE}SITECUSTOMIZE": ""}
 
 
 def test_every_setting_that_a_flow_gets_from_us_is_compared(sides):

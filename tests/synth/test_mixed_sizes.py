@@ -1,9 +1,7 @@
 """What synth makes of a pool with mixed sizes, a fallback, trunking or tags."""
 
-import ast
 import base64
 import json
-import subprocess
 import warnings
 
 import jsonschema
@@ -22,8 +20,6 @@ from cdktf_prefect_ecs import (
     TaskSize,
     WarmWindow,
 )
-from cdktf_prefect_ecs.orchestration.admission import worker_program
-from sandbox.local import SANDBOX_BIN
 from tests.synth import stacks
 
 SMALL, LARGE = TaskSize(cpu=512, memory_mib=1024), TaskSize(cpu=4096, memory_mib=16384)
@@ -114,27 +110,12 @@ def test_task_stays_the_default_and_one_definition_serves_both_capacities(made):
     assert mixed["job_configuration"]["task_definition"]["requiresCompatibilities"] == ["EC2", "FARGATE"]
 
 
-def test_only_a_pool_that_needs_the_gate_has_it(made):
-    assert worker(made, "plain")["command"][:3] == ["prefect", "worker", "start"]
-    assert worker(made, "mixed")["command"][3:] == [
-        word.replace("plain", "mixed") for word in worker(made, "plain")["command"][1:]
+def test_every_pool_has_the_same_worker(made):
+    assert worker(made, "mixed")["command"] == [
+        word.replace("plain", "mixed") for word in worker(made, "plain")["command"]
     ]
-    # The pool's own variables and the library's growth need room too.
-    assert len(json.dumps(worker(made, "mixed"))) < 48 * 1024
-
-
-def test_workers_modules_need_only_prefects_image():
-    command, modules = worker_program()
-    for source in (command[-1], *modules.values()):
-        ast.parse(source, feature_version=(3, 10))
-    result = subprocess.run(
-        [SANDBOX_BIN / "python", "-I", *command[1:], "worker", "start", "--help"],
-        env={**modules, "DO_NOT_TRACK": "1"},
-        capture_output=True,
-        text=True,
-        check=False,
-    )
-    assert (result.returncode, "--pool" in result.stdout) == (0, True), result.stderr
+    # Of ECS's 64 KiB. The pool's own variables need room too.
+    assert len(json.dumps(worker(made, "mixed"))) < 32 * 1024
 
 
 def test_trunking_is_set_for_the_hosts_role_and_not_for_the_account(made):

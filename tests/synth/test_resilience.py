@@ -1,3 +1,6 @@
+import json
+import re
+
 import pytest
 
 from cdktf_prefect_ecs import Alerts, ConfigurationError, Ec2, Network, Pool, PrefectApi, Secret
@@ -21,20 +24,14 @@ def test_slack_without_a_way_out_is_refused(stack):
         )
 
 
-def test_each_pool_climbs_the_ladder_as_far_as_its_retries(synthesized):
+def test_standby_is_two_automations_whose_wildcards_only_trail(synthesized):
     configuration = synthesized(stacks.every_option)
     steps = [name for name in configuration.all("aws_lambda_invocation") if name.startswith("etl_retries_")]
     subjects = {name.removeprefix("etl_retries_"): configuration.subject(name) for name in steps}
     triggers = {name: each["automation"]["trigger"] for name, each in subjects.items()}
-    assert {
-        name: (each["threshold"], each["match_related"]["prefect.resource.name"]) for name, each in triggers.items()
-    } == {
-        "hold-1": (1, ["gpu", "mixed"]),
-        "hold-2": (2, ["gpu"]),
-        "takeover": (1, ["gpu", "mixed"]),
-        "release": (1, ["gpu", "mixed"]),
-    }
-    assert 120 <= triggers["release"]["within"] <= 300
+    pools = {name: each["match_related"]["prefect.resource.name"] for name, each in triggers.items()}
+    assert pools == {"takeover": ["gpu", "mixed"], "release": ["gpu", "mixed"]}
+    assert set(re.findall(r"\*(.)", json.dumps(triggers))) == {'"'}
 
 
 def test_gpu_pool_asks_for_gpus_on_hosts_with_drivers(synthesized):
@@ -51,6 +48,7 @@ def test_alarms_that_need_a_person_are_kept_apart(production):
         "run-waiting",
         "retries-exhausted",
         "run-lost",
+        "unknown-crash",
         "worker-down",
         "pool-outage",
         "pool-deadlocked",

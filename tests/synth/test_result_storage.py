@@ -5,7 +5,7 @@ import pytest
 
 from cdktf_prefect_ecs import ConfigurationError, Pool
 from cdktf_prefect_ecs.contract.names import result_bucket_prefix, result_bucket_start
-from cdktf_prefect_ecs.default_storage import BLOCK_VARIABLE
+from cdktf_prefect_ecs.flow_task.default_storage import BLOCK_VARIABLE
 from tests.iam import ALLOWED, NOT_GRANTED, Attempt, evaluate
 from tests.synth import stacks
 

@@ -28,17 +28,17 @@ def spot(**options):
     return admission(FargateSpot(max_vcpus=4), fallback=Fallback(Fargate(), max_runs=2, after_seconds=60), **options)
 
 
-def places(admission, sizes, reserved=(), **of_runs):
+def places(admission, sizes, reserved=(), free_slots=None, **of_runs):
     """For each run: its own capacity, the fallback, or waits."""
     due = [
         replace(each, id=UUID(int=n)) if isinstance(each, DueRun) else DueRun(id=UUID(int=n), size=each, **of_runs)
         for n, each in enumerate(sizes)
     ]
-    admitted = admit(admission, due, reserved)
+    admitted = admit(admission, due, reserved, free_slots or {})
     return "".join("w" if run.id not in admitted else "f" if admitted[run.id].is_on_fallback else "o" for run in due)
 
 
-def test_pool_without_a_new_option_keeps_the_stock_worker():
+def test_pool_of_one_size_and_one_capacity_needs_no_admission():
     assert admission_of(Pool("flows", capacity=HOSTS), "etl") is None
     assert admission_of(Pool("flows", concurrency_limit=5), "etl") is None
 
@@ -78,7 +78,7 @@ def test_no_run_passes_a_task_that_waits_in_ecs_for_a_busy_host():
 
 
 def test_child_passes_the_run_that_waits_for_its_parents_room():
-    child = DueRun(id=None, size=SMALL, is_child=True, has_parent_here=True)
+    child = DueRun(id=None, size=SMALL, has_parent_here=True)
     assert places(admission(Fargate(max_vcpus=4)), [LARGE, SMALL, child], [Reservation(SMALL)]) == "wwo"
 
 
@@ -123,8 +123,11 @@ def test_interrupted_run_waits_for_the_fallback_and_holds_up_no_other():
     assert places(spot(), [replace(rerun, has_parent_here=True)], full) == "o"
 
 
-def test_child_is_not_the_run_that_tries_failed_capacity():
-    assert places(spot(has_failed=True), [DueRun(id=None, size=SMALL, is_child=True), SMALL]) == "fo"
+def test_run_that_its_limit_forbids_keeps_no_room_from_those_behind_it():
+    pool, limited = admission(Fargate(max_vcpus=4)), DueRun(id=None, size=LARGE, limits=("deployment",))
+    assert places(pool, [limited, SMALL], [Reservation(SMALL)], {"deployment": 0}) == "wo"
+    assert places(pool, [limited, SMALL], [Reservation(SMALL)], {"deployment": 1}) == "ww"
+    assert places(pool, [SMALL] * 3, [], {"deployment": 2}, limits=("deployment",)) == "oow"
 
 
 SOME_SIZE = st.builds(Resources, st.integers(256, 16384), st.integers(128, 4096))
@@ -138,7 +141,7 @@ def test_runs_start_in_order_and_each_on_a_host_that_holds_it(runs, host_count):
     due = [DueRun(id=UUID(int=number), size=size) for number, (size, _) in enumerate(runs)]
     for now in range(10 * len(runs)):
         tasks = [(task, end) for task, end in tasks if end > now]
-        for id, place in admit(pool, due[len(started) :], [task for task, _ in tasks]).items():
+        for id, place in admit(pool, due[len(started) :], [task for task, _ in tasks], {}).items():
             free = {str(host): (each.memory_mib, each.cpu) for host in range(host_count)}
             for task, _ in tasks:
                 free[task.host] = (free[task.host][0] - task.size.memory_mib, free[task.host][1] - task.size.cpu)

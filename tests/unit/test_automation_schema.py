@@ -73,7 +73,7 @@ def test_wrong_field_is_named_and_nothing_else_is(trigger, action, message):
 
 
 def test_standby_and_references_pass():
-    for automation in submission_automations("etl", {"a": 2}, delay_seconds=180).values():
+    for automation in submission_automations("etl", {"a": 2}, takeover_seconds=300).values():
         assert asdict(Automation(**asdict(automation))) == asdict(automation)
     action = {"type": "change-flow-run-state", "state": "${TfToken[TOKEN.1]}"}
     assert Automation("late", trigger=EVENT, actions=[action]).actions == [action]

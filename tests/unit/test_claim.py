@@ -20,15 +20,17 @@ from prefect.utilities.templating import apply_values
 from werkzeug import Request, Response
 from werkzeug.serving import make_server
 
-from cdktf_prefect_ecs import Pool, Runtime, claim, default_storage
+from cdktf_prefect_ecs import Pool, Runtime, claim
 from cdktf_prefect_ecs.contract.job_template import CERTIFICATE_VARIABLE
 from cdktf_prefect_ecs.failures.classify import classify_early_exit
 from cdktf_prefect_ecs.orchestration.job_template import base_job_template
+from cdktf_prefect_ecs.orchestration.programs import code_of
 from sandbox.local import TOOLS
 from tests.deployed.local_controller import PLACEMENT
 from tests.unit.test_verdicts import RAN, TAKEN, states_of
 
 JOB = base_job_template(Pool("pool"), image="image", placement=PLACEMENT)["job_configuration"]
+IN_A_TASK = ("claim", "flow_task/start_up", "flow_task/outages", "flow_task/default_storage")
 SHOW = f'#!/bin/sh\necho began "$@" ${claim.SIGTERM_BEHAVIOR}\n'
 
 
@@ -120,11 +122,10 @@ def test_first_task_runs_the_command_and_the_second_exits_quietly(start, api, va
     assert [json.loads(value)["task"] for value in api.inputs.values()] == ["the-task"]
 
 
-def test_worker_finds_no_placeholder_in_the_claims_text():
-    assert apply_values(JOB["task_definition"]["containerDefinitions"][0]["environment"], {})[-1] == {
-        "name": "PREFECT_ECS_CLAIM",
-        "value": Path(claim.__file__).read_text(encoding="utf-8"),
-    }
+@pytest.mark.parametrize("module", IN_A_TASK)
+def test_text_is_python_3_9_in_which_the_worker_finds_no_placeholder(with_bucket, module):
+    assert ast.parse(code_of(module), feature_version=(3, 9)).body
+    assert code_of(module) in with_bucket.values()
 
 
 @pytest.mark.parametrize("mishap", [("GET", 503), ("GET", 429), ("POST", 504)], ids=["down", "busy", "reply lost"])
@@ -188,6 +189,13 @@ def test_voided_claim_lets_one_more_task_start(api):
     assert [api.take() is None for _ in range(2)] == [True, False]
 
 
+def test_workers_void_is_no_leave_to_begin_a_flow_again(api):
+    api.tell(f"{RAN} Retry@10 Pending@11")
+    key = claim.key_of(api.states[0]["id"], 0)
+    api.inputs |= {key: "{}", claim.void_of(key): '{"by_worker": true}'}
+    assert api.take() == "the flow has already begun"
+
+
 def test_flow_that_began_without_a_claim_is_not_begun_again_unless_its_pool_reruns(api):
     api.tell(f"{RAN} Retry@10 Pending@11")
     assert api.take() == "the flow has already begun"
@@ -233,11 +241,6 @@ def test_run_with_a_deployments_slot_waits_until_the_worker_cannot_crash_it(api)
     assert api.take() is None
 
 
-@pytest.mark.parametrize("module", [claim, default_storage])
-def test_text_is_python_3_9(module):
-    assert ast.parse(Path(module.__file__).read_text(encoding="utf-8"), feature_version=(3, 9)).body
-
-
 @pytest.fixture
 def with_bucket():
     placement = replace(PLACEMENT, result_block="results")
@@ -250,20 +253,20 @@ def python(code):
     return {"command": shlex.join(["python3", "-P", "-c", code])}
 
 
-def test_only_a_pool_with_a_bucket_changes_pythons_path(start):
-    assert ending(start(python("import os; print(os.environ.get('PYTHONPATH'))"))) == (0, "None")
+def test_pool_without_a_bucket_leaves_results_where_they_were(start):
+    shown = python("import importlib.util as it; print(bool(it.find_spec('prefect_ecs_default_storage')))")
+    assert ending(start(shown)) == (0, "False")
 
 
-def test_images_own_path_and_sitecustomize_still_work_beside_a_buckets(start, with_bucket, tmp_path):
+def test_images_own_path_and_sitecustomize_still_work_beside_ours(start, with_bucket, tmp_path):
     (own := tmp_path / "own").mkdir()
     (own / "sitecustomize.py").write_text("import sys; sys.runs = getattr(sys, 'runs', 0) + 1; WHOSE = 'own'")
     shown = "sys.runs, sitecustomize.WHOSE, type(sys.meta_path[0]).__name__, 'prefect' in sys.modules"
     process = start(python(f"import sitecustomize, sys; print({shown})"), **with_bucket, PYTHONPATH=str(own))
     assert ending(process) == (0, "1 own _AfterImport False")
-    assert with_bucket[claim.SITECUSTOMIZE_VARIABLE] == Path(default_storage.__file__).read_text(encoding="utf-8")
 
 
-def test_buckets_sitecustomize_adds_one_folder_that_any_user_can_read(start, with_bucket):
+def test_our_modules_are_in_one_folder_that_any_user_can_read(start, with_bucket):
     code, folder = ending(start(python("import os; print(os.environ['PYTHONPATH'])"), **with_bucket))
     modes = [path.stat().st_mode & 0o777 for path in (Path(folder), Path(folder, "sitecustomize.py"))]
     assert (code, modes) == (0, [0o755, 0o644])

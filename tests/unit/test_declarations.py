@@ -73,7 +73,6 @@ REFUSED = [
     (lambda: Retries(rerun_interrupted="no"), "Pass True or False"),
     (lambda: Alerts(urgent_emails="me@example.com"), "Pass a list"),
     (lambda: Alerts(slack_webhook="https://hooks.example.com/hunter2"), "Pass a Secret"),
-    (lambda: Timings(retry_delay_seconds=60), "observer would crash a retry.*more than 70"),
     (lambda: Timings(submit_attempts=30), "still submitting it. Use more than 750"),
     (lambda: FargateSpot(on_demand_percent=100), "from 0 to 99"),
     (lambda: WorkQueue("a/b"), "cannot be used in Prefect"),

@@ -11,11 +11,12 @@ import pytest
 from prefect.client.schemas.objects import FlowRun, FlowRunPolicy, State, StateDetails, StateType
 
 from cdktf_prefect_ecs import Retries, Timings
+from cdktf_prefect_ecs.clients.claims import Claim
 from cdktf_prefect_ecs.clients.run_history import RunHistory
 from cdktf_prefect_ecs.clients.tasks import Task
 from cdktf_prefect_ecs.contract.capacity import HostGroup
 from cdktf_prefect_ecs.contract.requests import Watch
-from cdktf_prefect_ecs.controller.recovery.claims import Claim
+from cdktf_prefect_ecs.contract.states import NOT_SUBMITTED
 from cdktf_prefect_ecs.controller.recovery.decisions import (
     NOT_NEEDED,
     TOO_SLOW,
@@ -62,6 +63,9 @@ STATES = {
     "Invalid": (StateType.CRASHED, "Crashed", SUBMIT + "ValidationError: 1 validation error for ECSJobConfiguration"),
     "CutShort": (StateType.CRASHED, "Crashed", "Execution was cancelled by the runtime environment."),
     "Observed": (StateType.CRASHED, "Crashed", "The following containers stopped with a non-zero exit code"),
+    "Refused": (StateType.SCHEDULED, "InfrastructureRetry", f"{NOT_SUBMITTED} {SUBMIT}RESOURCE:CPU"),
+    "NotAllowed": (StateType.SCHEDULED, "InfrastructureRetry", f"{NOT_SUBMITTED} {SUBMIT}AccessDeniedException"),
+    "Zombie": (StateType.CRASHED, "Crashed", "Flow run marked as crashed due to missing heartbeats."),
     "ByHand": (StateType.CRASHED, "Crashed", "Marked by me"),
     "Exhausted": (StateType.CRASHED, "RetriesExhausted", None),
 }
@@ -125,6 +129,7 @@ def case(story, *tasks, now=60, log=(), limit=2, rerun=False, ec2=False, claimed
         "claim": claimed and Claim(task_arn="task@3", runs_before=runs_before, created=at(claimed)),
         "orphans": (),
         "is_silent": lambda: False,
+        "has_sent_heartbeat": lambda: False,
         "last_start": lambda: None,
         "would_be_cancelled": lambda: False,
     }
@@ -231,6 +236,9 @@ VERDICTS = {
         "OfferToWorkers",
     ),
     "failed submission": (case(f"{TAKEN} NoRoom@9"), "Wait capacity.cpu"),
+    "that our worker scheduled again": (case(f"{TAKEN} Refused@9>2"), "Wait capacity.cpu"),
+    "of a child": (case(f"{TAKEN} Refused@9>2", **CHILD), "Wait capacity.cpu"),
+    "for a lasting cause": (case(f"{TAKEN} NotAllowed@9>2"), "FailedToStart iam.caller"),
     "that the standby holds": (case(f"{TAKEN} NoRoom@9 Held@10"), "Wait capacity.cpu"),
     "and a person resumed": (case(f"{TAKEN} NoRoom@9 Held@10 Running@11"), "Wait capacity.cpu"),
     "held for a lasting cause": (case(f"{TAKEN} Denied@9 Held@10"), "FailedToStart iam.caller"),
@@ -298,6 +306,13 @@ VERDICTS = {
         "TaskStopped host.terminated",
     ),
     "deregistered and terminated": (held(RAN, stopped(FORCED, code=0), rerun=True), "Retry host.terminated"),
+    "a zombie on a dead host": (held(f"{RAN} Zombie@20", live("RUNNING")), None),
+    "that then sends a heartbeat": (
+        held(f"{RAN} Zombie@20", live("RUNNING"), given={"has_sent_heartbeat": lambda: True}),
+        "Restore Running",
+    ),
+    "or whose task stops": (held(f"{RAN} Zombie@20", stopped(FORCED, code=0)), "TaskStopped host.terminated"),
+    "in a pool that reruns": (held(f"{RAN} Zombie@20", stopped(FORCED, code=0), rerun=True), "Retry host.terminated"),
     "running on a laptop": (case("Scheduled@0 Running@9", now=500), None),
     "task from before the claim lives": (case(RAN, live("RUNNING", old=True), now=500), None),
     "or stopped": (case(RAN, stopped(SPOT, code=143, old=True)), "TaskStopped spot.interrupted"),

@@ -1,11 +1,24 @@
-"""Flows that wait for other flows."""
+"""Flows that start other flows."""
 
 import time
+from collections.abc import Callable
+from uuid import UUID
 
 from prefect.client.schemas.actions import WorkPoolUpdate
 
+from cdktf_prefect_ecs.contract.states import HELD
 from sandbox.drills.plan import PARENTS, POOLS, SWEEP_SECONDS
 from sandbox.drills.trial import Trial
+from sandbox.processes import wait_for
+
+
+def _start_parent(trial: Trial, child: UUID, count: int, **env: str) -> tuple[UUID, Callable[[], None]]:
+    """A real flow that is running, and what makes it start its children."""
+    cue = trial.installation.sandbox.folder / f"cue-{child}"
+    env |= {"CHILD": str(child), "CHILDREN": str(count), "UNTIL": str(cue)}
+    (parent,) = trial.submit((trial.deployment(real=True, flow="start_children", env=env), 1))
+    trial.wait_for_step("began", [parent])
+    return parent, cue.touch
 
 
 def parents_fill_pool(trial: Trial) -> None:
@@ -25,3 +38,30 @@ def child_fails_to_start(trial: Trial) -> None:
     parent = trial.deployment(0, pool=PARENTS if trial.is_ours else None, env={"STAND_IN_CHILD": str(child)})
     trial.submit((parent, 3))
     trial.interrupt_before_start(2, child)
+
+
+def children_in_outage(trial: Trial, count: int = 18) -> None:
+    """Their parent does not wait for them. Fargate refuses tasks for longer than a worker tries."""
+    parent, start_children = _start_parent(trial, trial.deployment(1), count)
+    trial.installation.set_faults(fargate_unavailable=True)
+    start_children()
+    trial.wait_for_step("finished", [parent])
+    if trial.is_ours:
+        trial.expect("outage reported", lambda: trial.installation.pool_metrics[trial.pool]["OutageSeconds"])
+        held = sum(trial.have_been([run.id], HELD) for run in trial.read_runs())
+        trial.expect("children waited in their states", lambda: held and not trial.count("CRASHED"), seconds=0)
+    else:
+        wait_for("the first children to crash", lambda: trial.count("CRASHED"))
+    trial.installation.set_faults()
+
+
+def child_behind_a_large_run(trial: Trial) -> None:
+    """The pool has 4 vCPUs. A parent holds 1, a run of 4 is due, and two small runs fill the worker's poll."""
+    for case, env in (("the parent's own child", {}), ("a subflow's child", {"IN_SUBFLOW": "1"})):
+        trial.case = case
+        parent, start_child = _start_parent(trial, trial.deployment(1), 1, WAITS="1", **env)
+        behind = trial.submit((trial.deployment(1, cpu=4096, memory=8192), 1), (trial.deployment(1), 2))
+        start_child()
+        trial.wait_for_step("finished", [parent, *behind])
+        if next(run for run, _ in trial.times("began") if run in behind) != behind[0]:
+            trial.unmet.append("only the child passed the large run")

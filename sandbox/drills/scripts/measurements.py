@@ -65,7 +65,7 @@ def failing_burst(trial: Trial, count: int = 200) -> None:
         installation.set_faults(fargate_unavailable=True)
         ids = trial.submit((trial.deployment(1), count))
         watch_worker_until("the submissions to fail", lambda: trial.count("PAUSED") and trial.count("PENDING") <= 1)
-        watch_worker_until("the holds", lambda: trial.count("CRASHED") <= 1)
+        watch_worker_until("the holds", lambda: trial.count("PAUSED") >= count - 1)
     trial.expect("all recovered", lambda: trial.count("COMPLETED") == count, seconds=900)
 
     steps = [step for id in ids for step in pairwise(trial.history(id))]

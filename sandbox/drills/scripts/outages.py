@@ -4,7 +4,7 @@ import time
 from collections.abc import Sequence
 from uuid import UUID
 
-from cdktf_prefect_ecs.contract.states import HELD, HELD_BY_STANDBY, UNATTENDED
+from cdktf_prefect_ecs.contract.states import HELD, RETRY, UNATTENDED
 from sandbox import runs
 from sandbox.drills.plan import EC2, TIMINGS
 from sandbox.drills.scripts.repeats import lose_replies, release_late
@@ -24,7 +24,7 @@ def fail_submissions(trial: Trial, batches: Sequence[Batch]) -> list[UUID]:
     """Fargate refuses these runs until the worker has given each up once."""
     trial.installation.set_faults(fargate_unavailable=True)
     ids = trial.submit(*batches)
-    wait_for("the submissions to fail", lambda: trial.have_been(ids, "Crashed"), interval=1)
+    wait_for("the submissions to fail", lambda: trial.have_been(ids, "Crashed", RETRY), interval=1)
     trial.installation.set_faults()
     return ids
 
@@ -40,8 +40,7 @@ def controller_away(trial: Trial) -> None:
         trial.wait_for_step("began", running)
         runs.wait_until_final(trial.client, ended)
         release_late(trial, ended + running)
-        trial.expect("standby took over", lambda: trial.have_been(refused, HELD_BY_STANDBY))
-        trial.expect("standby retried", lambda: trial.have_been(refused, "Completed", "Failed"))
+        trial.expect("retried meanwhile", lambda: trial.have_been(refused, "Completed", "Failed"), seconds=120)
     trial.case = "controller back"
     later = fail_submissions(trial, [(trial.deployment(1), 1)])
     trial.wait_for_step("finished", later)
@@ -60,7 +59,7 @@ def prefect_down(trial: Trial) -> None:
     trial.case = "submissions failing"
     installation.set_faults(fargate_unavailable=True)
     trial.submit(*trial.mix(10, 1))
-    wait_for("the first submissions to fail", lambda: trial.count("CRASHED", "PAUSED"), interval=0.2)
+    wait_for("the first submissions to fail", lambda: trial.count("PAUSED"), interval=0.2)
     trial.case = "starting"
     trial.submit((trial.deployment(1, pool=EC2), 3))
     trial.tasks("PENDING", 1)

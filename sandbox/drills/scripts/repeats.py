@@ -1,4 +1,4 @@
-"""A run gets a second task."""
+"""A run may get a second task."""
 
 from collections.abc import Sequence
 from uuid import UUID
@@ -13,7 +13,7 @@ from sandbox.processes import wait_for
 
 
 def lose_replies(trial: Trial, batches: Sequence[Batch], **other_faults: object) -> list[UUID]:
-    """The first RunTask of each run starts a task but goes unanswered, so the worker asks for another."""
+    """The first RunTask of each run starts a task but goes unanswered, so the worker asks again."""
     trial.installation.set_faults(replies_to_lose=sum(count for _, count in batches), **other_faults)
     ids = trial.submit(*batches)
     wait_for(
@@ -23,18 +23,19 @@ def lose_replies(trial: Trial, batches: Sequence[Batch], **other_faults: object)
 
 
 def refuse_repeats(trial: Trial) -> None:
-    """The worker gives the runs up, and crashes them, while their flows are running."""
+    """The worker never hears of the tasks in which the flows are running. A stock one crashes their runs."""
     batches = [(trial.deployment(30, real=True, raises=raises), 2) for raises in (True, False)]
     trial.installation.set_faults(replies_to_lose=4, refuse_repeats=True)
     ids = trial.submit(*batches)
-    wait_for("the worker to crash the runs", lambda: trial.have_been(ids, "Crashed"), seconds=60, interval=1)
+    ends = ("Crashed", "Completed", "Failed")
+    wait_for("the runs to crash or end", lambda: trial.have_been(ids, *ends), seconds=120, interval=1)
 
 
 def reply_lost(trial: Trial) -> None:
     trial.case = "repeats refused"
     refuse_repeats(trial)
     trial.case = "a whole burst"
-    # The second task comes while the long flows run, and mostly after the short ones have ended.
+    # A stock worker's second task comes while the long flows run, and mostly after the short ones have ended.
     lose_replies(trial, [*trial.mix(18, 1), (trial.deployment(10), 6)])
     trial.case = "events late"
     lose_replies(trial, trial.mix(6, 5), event_delay_seconds=pace.LATE_EVENT)
@@ -44,3 +45,11 @@ def release_late(trial: Trial, ids: Sequence[UUID]) -> None:
     """What the release automation does when the server gets round to it: it has no precondition."""
     for id in ids:
         trial.client.set_flow_run_state(id, Scheduled(name=RETRY, message="Retrying."))
+
+
+def second_tasks(trial: Trial, batches: Sequence[Batch]) -> None:
+    """Each run is released while its flow is running, with no controller to put that right."""
+    with trial.installation.suspended():
+        trial.wait_for_step("began", ids := trial.submit(*batches))
+        release_late(trial, ids)
+        runs.wait_until_final(trial.client, ids)

@@ -1,5 +1,6 @@
 """A part of a `PrefectServer` fails, or is replaced, during a burst."""
 
+import subprocess
 import uuid
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
@@ -14,9 +15,11 @@ from sandbox.aws.backend import Json
 from sandbox.drills.installation import Installation
 from sandbox.drills.plan import NEXT_SERVER_IMAGE, SERVER
 from sandbox.drills.trial import Trial
+from sandbox.local import TOOLS
 from sandbox.processes import wait_for
 
 CLUSTER = server_cluster(SERVER)
+_MESSAGING = "PREFECT_REDIS_MESSAGING"
 
 
 def tasks_of(installation: Installation, service: str) -> list[str]:
@@ -72,6 +75,26 @@ def database_restarted(trial: Trial) -> None:
     _expect_services(trial, send_event(trial.client))
 
 
+def valkey_emptied(trial: Trial) -> None:
+    """As when its nodes are replaced. The services' own health check then has them started again."""
+    sandbox, ecs = trial.installation.sandbox, trial.installation.ecs
+    definition = ecs.describe_task_definition(taskDefinition=f"{CLUSTER}-services")["taskDefinition"]
+    (container,) = definition["containerDefinitions"]
+    given = {each["name"]: each["value"] for each in container["environment"]}
+    (secret,) = [each["valueFrom"] for each in container["secrets"] if each["name"] == f"{_MESSAGING}_PASSWORD"]
+    password = sandbox.aws("secretsmanager").get_secret_value(SecretId=secret)["SecretString"]
+    login = ("-h", given[f"{_MESSAGING}_HOST"], "--user", given[f"{_MESSAGING}_USERNAME"])
+    command = [str(TOOLS / "conda" / "bin" / "valkey-cli"), "--tls", "--insecure", *login, "flushall"]
+    sandbox.set_faults(CLUSTER, health_checks_go_on=True)
+    try:
+        _begin_burst(trial)
+        answer = subprocess.check_output(command, env={"REDISCLI_AUTH": password}, text=True)
+        trial.expect("Valkey was emptied", lambda: answer.strip() == "OK", seconds=0)
+        _expect_services(trial, send_event(trial.client))
+    finally:
+        sandbox.set_faults(CLUSTER)
+
+
 def redeployed(trial: Trial) -> None:
     installation, old = trial.installation, tasks_of(trial.installation, "api")
     use_next_image(installation)
@@ -93,7 +116,7 @@ def redeployed(trial: Trial) -> None:
 
 
 def no_slot_is_held(trial: Trial) -> None:
-    """PostgreSQL counts a deployment limit's slots, and Valkey holds their leases."""
+    """A slot whose lease is lost stays taken."""
 
     def held() -> int:
         limits = (trial.client.read_deployment(id).global_concurrency_limit for id in trial.flows)

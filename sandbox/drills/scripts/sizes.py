@@ -45,6 +45,15 @@ def large_runs_unattended(trial: Trial, count: int = 16, seconds: float = pace.P
         trial.expect("all completed with the controller away", lambda: trial.count("COMPLETED") == len(ids), seconds=0)
 
 
+def forbidden_large_run(trial: Trial) -> None:
+    """The pool has 4 vCPUs. A run of 2 holds its deployment's one slot, and a run of 1 leaves no room for the next."""
+    limited = trial.deployment(25, cpu=2048, memory=4096, limit=1)
+    trial.wait_for_step("began", trial.submit((limited, 1), (trial.deployment(25), 1)))
+    _, behind = trial.submit((limited, 1), (trial.deployment(1, real=True), 1))
+    wait_for("the run behind it to get a task", lambda: trial.client.read_flow_run(behind).infrastructure_pid)
+    trial.expect("the run behind it used the free room", lambda: not trial.steps("finished"), seconds=0)
+
+
 def out_of_memory(trial: Trial) -> None:
     """The pool doubles a run's 1024 MiB twice."""
     trial.may_rerun = True

@@ -1,0 +1,36 @@
+"""Real flows that meet an outage of Prefect."""
+
+import os
+import time
+from pathlib import Path
+from uuid import UUID
+
+from prefect import flow
+from prefect.concurrency import _leases
+from prefect.deployments import run_deployment
+
+# Every three seconds, and not every 225.
+_leases._RENEWAL_FRACTION = 0.01
+
+
+def work():
+    """It goes on until the file that UNTIL names exists."""
+    with Path(os.environ["LEDGER"]).open("a", encoding="utf-8") as ledger:
+        ledger.write("work\n")
+    while not Path(os.environ["UNTIL"]).exists():
+        time.sleep(0.1)
+
+
+@flow(retries=1)
+def plain():
+    work()
+
+
+@flow(retries=1)
+def in_a_subflow():
+    flow(work)()
+
+
+@flow
+def parent():
+    run_deployment(UUID(os.environ["CHILD"]), timeout=0)

@@ -1,0 +1,36 @@
+"""Each message of Prefect's that a decision rests on is in the source of the newest version that is tested."""
+
+import ast
+from functools import cache
+
+import pytest
+
+from cdktf_prefect_ecs import claim
+from cdktf_prefect_ecs.clients import run_history
+from cdktf_prefect_ecs.contract.states import SUBMISSION_CRASHES
+from cdktf_prefect_ecs.spec.versions import NEWEST_TESTED
+from sandbox.local import TOOLS
+
+(PACKAGES,) = (TOOLS / "sandbox").glob("lib/python*/site-packages")
+WORDS = {
+    "prefect/workers/base.py": SUBMISSION_CRASHES[:1],
+    "prefect_aws/observers/ecs.py": run_history._OBSERVERS_CRASHES,
+    "prefect/server/orchestration/core_policy.py": (claim.SLOT_LOST, claim.SLOT_TAKEN),
+    "prefect/runner/*.py prefect/states.py": run_history._FLOWS_CRASHES,
+}
+
+
+@cache
+def texts_in(patterns):
+    trees = (ast.parse(file.read_bytes()) for pattern in patterns.split() for file in PACKAGES.glob(pattern))
+    constants = (node.value for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Constant))
+    return [each for each in constants if isinstance(each, str)]
+
+
+@pytest.mark.parametrize(("files", "words"), [(files, each) for files in WORDS for each in WORDS[files]])
+def test_a_message_starts_with_the_words(files, words):
+    assert any(text.startswith(words) for text in texts_in(files))
+
+
+def test_newest_tested_version_is_the_installed_one():
+    assert (PACKAGES / f"prefect-{NEWEST_TESTED}.dist-info").exists()

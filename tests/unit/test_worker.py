@@ -1,0 +1,95 @@
+"""The worker's archive, and its check of a pool's template."""
+
+import ast
+import base64
+import bz2
+import json
+import subprocess
+from copy import deepcopy
+from dataclasses import asdict, replace
+
+import pytest
+
+from cdktf_prefect_ecs import Fargate, Pool
+from cdktf_prefect_ecs.contract.admission import TEMPLATE_KEY
+from cdktf_prefect_ecs.contract.names import pool_record_key
+from cdktf_prefect_ecs.contract.requests import key_of
+from cdktf_prefect_ecs.orchestration.admission import admission_of
+from cdktf_prefect_ecs.orchestration.job_template import base_job_template
+from cdktf_prefect_ecs.orchestration.programs import without_prose, worker_program
+from cdktf_prefect_ecs.worker.deployed import Deployed
+from sandbox.local import SANDBOX_BIN
+from tests.deployed.local_controller import PLACEMENT
+
+POOL = Pool("pool", capacity=Fargate(max_vcpus=4))
+TEMPLATE = base_job_template(POOL, image="image", placement=replace(PLACEMENT, subnet_ids=["a", "b"]))
+ADMISSION = admission_of(POOL, "etl")
+DEFINITION = ("job_configuration", "task_definition")
+NETWORK = ("job_configuration", "task_run_request", "networkConfiguration", "awsvpcConfiguration")
+
+
+def in_the_image(code):
+    """With the archive's modules, and none of the checkout's."""
+    (*python, unpack), archive = worker_program()
+    source = f"{unpack.rpartition('runpy.run_module')[0]}pass\n{code}"
+    command = [SANDBOX_BIN / python[0], "-I", "-c", source]
+    return subprocess.run(command, env=archive | {"DO_NOT_TRACK": "1"}, capture_output=True, text=True)
+
+
+REGISTER = """
+import prefect_aws.observers.ecs as observer, prefect_aws.workers.ecs_worker as stock
+from prefect.workers.base import BaseWorker
+from cdktf_prefect_ecs.worker.ecs_worker import register
+{change}
+print(register(stock, observer, None) is BaseWorker.get_worker_class_from_type("ecs"))
+"""
+
+
+def test_archive_is_python_3_10_and_needs_only_the_image():
+    (archive,) = worker_program()[1].values()
+    for source in json.loads(bz2.decompress(base64.b64decode(archive))).values():
+        ast.parse(source, feature_version=(3, 10))
+    done = in_the_image(REGISTER.format(change=""))
+    assert done.stdout == "True\n", done.stderr
+
+
+def test_image_that_lacks_a_private_name_is_refused():
+    done = in_the_image(REGISTER.format(change="del BaseWorker._propose_crashed_state"))
+    assert (done.returncode, "has no _propose_crashed_state" in done.stderr) == (1, True)
+
+
+def test_edit_of_a_comment_or_a_docstring_replaces_no_task():
+    bare = 'class A:\n    pass\nb = "# kept"\n'
+    told = '"""One.\n\nTwo."""\n\n# Three\nclass A:  # four\n    """Five."""\n\n\nb = "# kept"\n"""Six."""\n'
+    assert without_prose(told) == without_prose(bare) == bare
+
+
+def test_worker_reads_the_key_that_the_controller_writes():
+    assert pool_record_key("Pool") == key_of("pool", "Pool")
+
+
+@pytest.mark.parametrize(
+    ("path", "value", "is_allowed"),
+    [
+        ((*NETWORK, "subnets"), ["b"], True),
+        (("job_configuration", TEMPLATE_KEY, "room", "cpu"), 1024, True),
+        ((*NETWORK, "subnets"), ["a", "public"], False),
+        ((*NETWORK, "securityGroups"), ["sg-other"], False),
+        ((*DEFINITION, "volumes"), [{"name": "root", "host": {"sourcePath": "/"}}], False),
+        ((*DEFINITION, "containerDefinitions", 0, "privileged"), True, False),
+        (("variables", "properties", "image", "default"), "another", False),
+        (("job_configuration", TEMPLATE_KEY, "fallback"), {"overrides": {"taskRoleArn": "admin"}}, False),
+        (("job_configuration", TEMPLATE_KEY), None, False),
+        (("job_configuration", "task_run_request"), "text", False),
+        (("job_configuration",), None, False),
+    ],
+)
+def test_template_may_differ_only_in_what_the_controller_changes(path, value, is_allowed):
+    live = deepcopy(TEMPLATE)
+    live["job_configuration"][TEMPLATE_KEY] = json.loads(json.dumps(asdict(ADMISSION)))
+    deployed, part = Deployed(template=TEMPLATE, admission=ADMISSION, takeover_seconds=1, outage_seconds=1), live
+    assert deployed.allows(live)
+    for step in path[:-1]:
+        part = part[step]
+    part[path[-1]] = value
+    assert deployed.allows(live) == is_allowed
