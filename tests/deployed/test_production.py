@@ -277,7 +277,7 @@ def test_run_whose_task_stops_waits_for_a_suspended_controller(project, sandbox,
     assert "suspended for 60 minutes" in cli(project, "suspend", NAME).stdout
     deployment = runs.create_deployment(client, "missing", "standard", image=f"{REPOSITORY}:never-pushed")
     (run,) = runs.submit(client, deployment)
-    runs.wait_for_log(client, run, "stopped")
+    runs.wait_for_log(client, run, "CannotPullContainerError")
     assert client.read_flow_run(run).state.is_pending()
     assert cli(project, "suspend", NAME, "--minutes", "0").returncode == 0
     sandbox.aws("lambda").invoke(FunctionName=f"{NAME}-controller", Payload='{"sweep": true}')

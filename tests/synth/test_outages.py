@@ -65,7 +65,8 @@ def test_work_is_done_once_through_an_outage(sides, relay, tmp_path):
 @pytest.mark.parametrize("fault", ["outage", "lost lease"])
 def test_flow_with_a_deployments_slot_is_not_stopped(sides, relay, tmp_path, fault):
     ours, bare = (sides.new_run(flow, FLOWS, concurrency_limit=1) for flow in ("plain", "in_a_subflow"))
-    with at_work(sides, relay, tmp_path, (ours, OURS), (bare, BARE)):
+    hasty = {"PREFECT_CLIENT_MAX_RETRIES": "0"}
+    with at_work(sides, relay, tmp_path, (ours, OURS | hasty), (bare, BARE | hasty)):
         if fault == "outage":
             relay.stop()
             time.sleep(2 * OUTAGE_SECONDS)

@@ -2,6 +2,7 @@
 
 import asyncio
 import importlib
+import logging
 import os
 import sys
 import warnings
@@ -37,6 +38,8 @@ def register(stock: Any, observer: Any, dispatcher: Dispatcher) -> Any:
         """The observer would crash a run for any of its tasks, even one that was refused the claim."""
 
     observer.propose_state = change_no_state
+    # It would still say that it does.
+    logging.getLogger("prefect_aws.observers.ecs.mark_runs_as_crashed").setLevel(logging.WARNING)
 
     class ECSJobConfiguration(stock.ECSJobConfiguration):  # type: ignore[misc]
         _is_limited: bool = PrivateAttr(default=False)
