@@ -12,7 +12,7 @@ import pytest
 
 from cdktf_prefect_ecs import Fargate, Pool
 from cdktf_prefect_ecs.contract.admission import TEMPLATE_KEY
-from cdktf_prefect_ecs.contract.names import pool_record_key
+from cdktf_prefect_ecs.contract.names import WORKER_OF_VARIABLE, pool_record_key
 from cdktf_prefect_ecs.contract.requests import key_of
 from cdktf_prefect_ecs.orchestration.admission import admission_of
 from cdktf_prefect_ecs.orchestration.job_template import base_job_template
@@ -28,34 +28,44 @@ DEFINITION = ("job_configuration", "task_definition")
 NETWORK = ("job_configuration", "task_run_request", "networkConfiguration", "awsvpcConfiguration")
 
 
-def in_the_image(code):
-    """With the archive's modules, and none of the checkout's."""
-    (*python, unpack), archive = worker_program()
-    source = f"{unpack.rpartition('runpy.run_module')[0]}pass\n{code}"
-    command = [SANDBOX_BIN / python[0], "-I", "-c", source]
-    return subprocess.run(command, env=archive | {"DO_NOT_TRACK": "1"}, capture_output=True, text=True)
-
-
-REGISTER = """
-import prefect_aws.observers.ecs as observer, prefect_aws.workers.ecs_worker as stock
+# The table has the pool, and Prefect's command line only says which worker it would start.
+BEFORE = """
+import json, types, boto3, prefect.cli
 from prefect.workers.base import BaseWorker
-from cdktf_prefect_ecs.worker.ecs_worker import register
-{change}
-print(register(stock, observer, None) is BaseWorker.get_worker_class_from_type("ecs"))
+watch = {"admission": None, "timings": {"takeover_seconds": 1}, "retries": {"limit": 1, "outage_seconds": 1}}
+item = {"record": {"S": json.dumps({"request": {"subject": {"watch": watch, "job_template": {}}}})}}
+boto3.client = lambda *_, **__: types.SimpleNamespace(get_item=lambda **_: {"Item": item})
+prefect.cli.app = lambda: print(BaseWorker.get_worker_class_from_type("ecs").__module__)
 """
+
+
+def start_worker(change=""):
+    """With the archive's modules, and none of the checkout's."""
+    (python, _, unpack), archive = worker_program()
+    settings = {"DO_NOT_TRACK": "1", "PREFECT_API_URL": "http://127.0.0.1:1/api", WORKER_OF_VARIABLE: "etl/pool"}
+    settings["PREFECT_CLIENT_SERVER_VERSION_CHECK_ENABLED"] = "false"
+    command = [SANDBOX_BIN / python, "-I", "-c", "\n".join([BEFORE, change, unpack])]
+    return subprocess.run(command, env=archive | settings, capture_output=True, text=True)
 
 
 def test_archive_is_python_3_10_and_needs_only_the_image():
     (archive,) = worker_program()[1].values()
     for source in json.loads(bz2.decompress(base64.b64decode(archive))).values():
         ast.parse(source, feature_version=(3, 10))
-    done = in_the_image(REGISTER.format(change=""))
-    assert done.stdout == "True\n", done.stderr
+    done = start_worker()
+    assert done.stdout == "cdktf_prefect_ecs.worker.ecs_worker\n", done.stderr
 
 
-def test_image_that_lacks_a_private_name_is_refused():
-    done = in_the_image(REGISTER.format(change="del BaseWorker._propose_crashed_state"))
-    assert (done.returncode, "has no _propose_crashed_state" in done.stderr) == (1, True)
+@pytest.mark.parametrize(
+    ("change", "said"),
+    [
+        ("del BaseWorker._propose_crashed_state", "has no _propose_crashed_state"),
+        ("import prefect_aws, prefect.utilities.dispatch as it; it.register_type = id", "has no way to replace"),
+    ],
+)
+def test_image_whose_prefect_would_not_run_our_worker_is_refused(change, said):
+    done = start_worker(change)
+    assert (done.returncode, said in done.stderr) == (1, True), done.stderr
 
 
 def test_edit_of_a_comment_or_a_docstring_replaces_no_task():

@@ -28,7 +28,7 @@ _OVERRIDDEN = ("_create_task_run", "_get_scheduled_flow_runs", "_propose_crashed
 _PATIENCE = Config(connect_timeout=5, read_timeout=10, retries={"mode": "standard"})
 
 
-def register(stock: Any, observer: Any, dispatcher: Dispatcher) -> Any:
+def register(stock: Any, observer: Any, dispatcher: Dispatcher) -> None:
     """Takes prefect-aws's modules of the worker and the observer. Prefect uses the last worker class of a type."""
     needed = [*((stock.ECSWorker, name) for name in _OVERRIDDEN), (observer, "propose_state")]
     if lacking := [name for owner, name in needed if not hasattr(owner, name)]:
@@ -110,7 +110,8 @@ def register(stock: Any, observer: Any, dispatcher: Dispatcher) -> Any:
                 self._refill.cancel()
             return await super().__aexit__(*error)
 
-    return ECSWorker
+    if stock.ECSWorker.get_worker_class_from_type("ecs") is not ECSWorker:
+        _refuse_image(["way to replace its ECS worker"])
 
 
 def _refuse_image(lacking: list[str]) -> None:
@@ -137,7 +138,3 @@ def main() -> None:
 
 def _queues(arguments: list[str]) -> list[str]:
     return [each.partition("=")[2] for each in arguments if each.startswith("--work-queue=")]
-
-
-if __name__ == "__main__":
-    main()

@@ -2,9 +2,9 @@
 
 import base64
 import bz2
+import importlib
 import json
 import os
-import runpy
 import sys
 import tempfile
 from pathlib import Path
@@ -18,4 +18,5 @@ if __name__ == "__main__":
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(source, encoding="utf-8")
     sys.path.insert(0, root)
-    runpy.run_module("cdktf_prefect_ecs.worker.ecs_worker", run_name="__main__")
+    # Not as `__main__`: Prefect registers no class whose source it cannot find.
+    importlib.import_module("cdktf_prefect_ecs.worker.ecs_worker").main()
