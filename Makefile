@@ -75,7 +75,7 @@ test-redeploys: setup $(TEST_TOOLS) ## deploys that fail or are interrupted, sec
 test-examples: setup $(TOOLS)/checkov/.done ## the example stacks, and the pull request workflows with their roles
 	$(BIN)/pytest -n 4 tests/examples $(ARGS)
 
-test-compatibility: setup $(TEST_TOOLS) $(TOOLKITS) $(TOOLS)/oldest/.done ## the oldest Prefect, cdktn, OpenTofu and the AWS bindings
+test-compatibility: setup $(TEST_TOOLS) $(TOOLKITS) $(TOOLS)/oldest-aws/.done ## the oldest Prefect, cdktn, OpenTofu and the AWS bindings
 	$(BIN)/pytest -n 4 tests/compatibility $(ARGS)
 
 test-full: ## `make test` and every suite above, one after another
@@ -146,6 +146,11 @@ $(TOOLS)/sandbox/.done $(TOOLS)/oldest/.done: $(TOOLS)/%/.done: Pipfile.lock $(T
 	$(UV) venv --allow-existing --python $(TOOLS)/conda/bin/python $(@D)
 	$(BOOT)/pipenv requirements --categories $* --hash --exclude-index > $(TOOLS)/requirements-$*.txt
 	$(UV) pip install --python $(@D) --compile-bytecode -r $(TOOLS)/requirements-$*.txt
+	@touch $@
+
+# Not an environment: a test puts it on the PYTHONPATH of .tools/oldest.
+$(TOOLS)/oldest-aws/.done: toolchain/oldest-aws.txt $(TOOLS)/oldest/.done
+	$(UV) pip install --python $(TOOLS)/oldest --target $(@D) --no-deps -r $<
 	@touch $@
 
 $(TOOLS)/checkov/.done: Pipfile.lock .venv/.done

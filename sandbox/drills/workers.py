@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import partial
+from typing import Any
 
 from sandbox.aws.backend import Json
 from sandbox.drills.installation import Installation
@@ -13,13 +14,12 @@ _KEPT += ["executionRoleArn", "taskRoleArn"]
 
 
 @contextmanager
-def edited_worker(installation: Installation, pool: str, *, edit: Callable[[Json], object]) -> Iterator[None]:
+def edited_worker(ecs: Any, cluster: str, pool: str, edit: Callable[[Json], object]) -> Iterator[None]:
     """`edit` is given the worker's container definition."""
-    ecs, cluster = installation.ecs, installation.name
     service = f"{cluster}-{pool}-worker"
 
     def roll_out(definition: str) -> None:
-        old = installation.worker(pool)
+        old = ecs.list_tasks(cluster=cluster, serviceName=service)["taskArns"][0]
         ecs.update_service(cluster=cluster, service=service, taskDefinition=definition)
         # ListTasks omits a worker that is stopping, and that can still take a run.
         described = partial(ecs.describe_tasks, cluster=cluster, tasks=[old])
@@ -41,4 +41,4 @@ def with_stock_worker(installation: Installation, pool: str) -> AbstractContextM
         command = container["command"]
         command[: command.index("worker")] = ["prefect"]
 
-    return edited_worker(installation, pool, edit=run_prefect_itself)
+    return edited_worker(installation.ecs, installation.name, pool, run_prefect_itself)

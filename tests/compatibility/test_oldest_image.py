@@ -9,6 +9,7 @@ from prefect.states import Scheduled
 from cdktf_prefect_ecs.clients.store import Store
 from cdktf_prefect_ecs.spec.versions import OLDEST_IMAGE, OLDEST_SERVER
 from sandbox import runs
+from sandbox.drills.workers import edited_worker
 from sandbox.local import TOOLS
 from sandbox.processes import wait_for
 from sandbox.project import Project
@@ -95,6 +96,23 @@ def test_flow_that_raises_after_a_retried_start_begins_once(sandbox, client, led
     assert ending_of(sandbox, client, run) == "Failed"
     assert "InfrastructureRetry" in [state.name for state in client.read_flow_run_states(run)]
     assert ledger.beginnings(run) == [str(OLDEST_IMAGE)]
+
+
+def test_worker_on_the_oldest_prefect_holds_a_refused_run_and_starts_it_later(
+    sandbox, client, ledger, with_prefect_aws
+):
+    def use_oldest(worker):
+        worker["environment"] += [{"name": name, "value": value} for name, value in (IMAGE | with_prefect_aws).items()]
+
+    with edited_worker(sandbox.aws("ecs"), POOL, POOL, use_oldest):
+        sandbox.set_faults(POOL, fargate_unavailable=True)
+        run = ledger.submit("refused", POOL, env=IMAGE)
+        wait_for("the refusal", lambda: len(client.read_flow_run_states(run)) > 3)
+        sandbox.set_faults(POOL)
+        assert ending_of(sandbox, client, run) == "Completed"
+    assert "Crashed" not in [state.name for state in client.read_flow_run_states(run)]
+    logs = [log.read_text() for log in sandbox.folder.glob("tasks/*/output.log")]
+    assert any("oldest-aws/prefect_aws" in log and "Capacity is unavailable" in log for log in logs)
 
 
 def test_doctor_accepts_the_server_and_its_canary_finds_claims_working(sandbox, project):

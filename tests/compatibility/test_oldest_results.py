@@ -19,18 +19,6 @@ def image():
     return TOOLS / "oldest"
 
 
-@pytest.fixture(scope="module")
-def with_prefect_aws(sides, tmp_path_factory):
-    """The oldest image borrows the packages that only the default image has."""
-    folder = tmp_path_factory.mktemp("packages")
-    (own,), (default,) = ((TOOLS / name).glob("lib/python*/site-packages") for name in ("oldest", "sandbox"))
-    for package in default.iterdir():
-        is_metadata_of_another = package.suffix == ".dist-info" and not package.name.startswith("prefect_aws")
-        if not (own / package.name).exists() and not is_metadata_of_another:
-            (folder / package.name).symlink_to(package)
-    return {"PYTHONPATH": str(folder)}
-
-
 def test_flows_do_what_they_do_on_a_laptop(sides, on_a_laptop, with_prefect_aws):
     assert on_a_laptop["count_insert_count"]["returned"] == [0, 2, 2]
     assert sides.outcomes(sides.in_a_task, **with_prefect_aws) == on_a_laptop

@@ -41,8 +41,11 @@ def ignore_quota(pool):
     pool["watch"]["provider_weights"] = {}
 
 
-def lose_patience(worker):
-    worker["environment"] = [each for each in worker["environment"] if not each["name"].startswith(PATIENCE)]
+def without_patience(installation, pool):
+    def edit(worker):
+        worker["environment"] = [each for each in worker["environment"] if not each["name"].startswith(PATIENCE)]
+
+    return edited_worker(installation.ecs, NAME, pool, edit)
 
 
 def expect_no_hold(trial):
@@ -122,7 +125,7 @@ DEFENCES = {
     "image cache": (drill(FARGATE, docker_hub_down), partial(stored.edited, edit=allow_docker_hub), "stuck"),
     "patient worker": (
         drill(FARGATE, blip, review=expect_no_hold),
-        partial(edited_worker, edit=lose_patience),
+        without_patience,
         CRASHED,
     ),
     "limit that follows the quota": (
