@@ -13,7 +13,7 @@ from werkzeug import Request, Response
 from werkzeug.serving import make_server
 
 from cdktf_prefect_ecs import Retries, Timings
-from cdktf_prefect_ecs.controller import heartbeats
+from cdktf_prefect_ecs.controller import heartbeats, pool_metrics
 from sandbox import runs
 from sandbox.processes import wait_for
 from tests.deployed.local_controller import CALLER
@@ -170,3 +170,23 @@ def test_run_without_heartbeats_is_reported_and_left_running(controller, client,
     client.request("POST", "/events", json=[beat.model_dump(mode="json")])
     wait_for("the heartbeat to be stored", lambda: silent() == 1)
     assert [run.state_name for run in runs.read_runs(client, ids)] == ["Running"] * 2
+
+
+def test_parent_whose_subflow_waits_for_a_child_is_reported_as_a_deadlock(controller, client, monkeypatch):
+    controller.create(controller.watched_pool())
+    (parent,) = runs.submit(client, deployment := runs.create_deployment(client, controller.name, controller.name))
+    client.set_flow_run_state(parent, Running())
+
+    def call_from(run):
+        link = {"flow_run_id": str(run), "task_key": "call", "dynamic_key": "0"}
+        return client.request("POST", "/task_runs/", json=link).json()["id"]
+
+    def deadlocked():
+        return controller.send({"sweep": True})["pools"][controller.name]["Deadlocked"]
+
+    subflow = {"flow_id": str(client.create_flow_from_name("inner")), "parent_task_run_id": call_from(parent)}
+    subflow = client.request("POST", "/flow_runs/", json=subflow | {"state": {"type": "RUNNING"}}).json()["id"]
+    client.create_flow_run_from_deployment(deployment, parent_task_run_id=call_from(subflow))
+    assert deadlocked() == 0
+    monkeypatch.setattr(pool_metrics, "now", lambda: datetime.now(UTC) + timedelta(minutes=1))
+    assert deadlocked() == 1

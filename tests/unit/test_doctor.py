@@ -226,7 +226,6 @@ def complaints(results):
     [
         (installation_of(server="3.6.29"), True),
         (installation_of(server="3.7.0"), False),
-        (installation_of(server="3.10.0.dev3"), False),
         (installation_of(server="0.8.4", url="https://api.prefect.cloud/api/accounts/1/workspaces/2"), False),
     ],
 )
@@ -236,12 +235,25 @@ def test_server_older_than_the_oldest_supported_is_a_warning(installation, is_to
 
 
 @pytest.mark.parametrize(
+    ("server", "image", "rules"),
+    [
+        ("3.10.0.dev3", "prefecthq/prefect:3.9-python3.12", ["version.untested"]),
+        ("3.9.8", "prefecthq/prefect:3.9.9-python3.12", ["version.untested"]),
+        ("3.9.8", "prefecthq/prefect:3.10.0-python3.12", ["version.untested", "version.newer-than-server"]),
+    ],
+)
+def test_version_after_the_newest_tested_is_a_warning(server, image, rules):
+    installation = installation_of(server=server, image=image)
+    results = [*versions.server(installation), *versions.images(installation)]
+    assert [each.rule.id for each in results if each.status == "warning"] == rules
+
+
+@pytest.mark.parametrize(
     ("image", "rerun", "complaint"),
     [
         ("prefecthq/prefect:3.6.29-python3.12", False, "warning: pool etl runs Prefect 3.6.29, and the oldest"),
         ("prefecthq/prefect-aws:0.7.0-python3.12-prefect3.4.1", False, "warning: pool etl runs Prefect 3.4.1, and"),
         ("prefecthq/prefect:3.8.0-python3.12", True, "warning: pool etl runs Prefect 3.8.0, and Retries(rerun"),
-        ("prefecthq/prefect:3.10.0-python3.12", False, "warning: pool etl runs Prefect 3.10.0, against 3.9.8"),
         ("prefecthq/prefect:2-latest", False, "fault: pool etl runs Prefect 2,"),
         ("prefecthq/prefect:3.7.0-python3.12", False, None),
         ("prefecthq/prefect:3.8-python3.12", True, None),
