@@ -95,11 +95,12 @@ def test_markup_in_a_failures_message_is_broken_only_for_slack(stack, name, is_c
 def test_only_urgent_alarms_invoke_the_relay_and_a_count_does_not_resolve_its_page(made):
     relay = f"${{aws_lambda_function.{RELAY}_function.arn}}"
     urgent = {name for name, alarm in alarms(made).items() if "urgent" in alarm["alarm_actions"][0]}
-    assert len(urgent) == 7
+    assert len(urgent) == 8
     assert {name for name, alarm in alarms(made).items() if relay in alarm["alarm_actions"]} == urgent
     assert {name for name, alarm in alarms(made).items() if alarm["ok_actions"]} == urgent - {
         "retries-exhausted",
         "run-lost",
+        "unknown-crash",
     }
     permission = made.one("aws_lambda_permission", f"{RELAY}_permission")
     assert permission["principal"] == "lambda.alarms.cloudwatch.amazonaws.com"
