@@ -1,5 +1,6 @@
 """Stand-ins for the controller's boto3 clients. Each call takes time, in which other actors move."""
 
+import json
 from collections.abc import Callable, Iterator
 from types import SimpleNamespace
 from typing import Any
@@ -121,6 +122,12 @@ class Logs(_Client):
         id = request["logStreamName"].rpartition("/")[2]
         lines = next(task.log for task in self._ecs.tasks.values() if task.arn.endswith(id))
         return {"events": [{"message": line} for line in lines], "nextBackwardToken": "first"}
+
+    def filter_log_events(self, **request: Any) -> Json:
+        """The event archive, which has every stop."""
+        id = request["filterPattern"].strip('"')
+        stopped = [task for task in self._ecs.tasks.values() if task.is_stopped and task.arn.endswith(id)]
+        return {"events": [{"message": json.dumps({"detail": task.event_detail()})} for task in stopped]}
 
 
 class Table(_Client):

@@ -7,7 +7,6 @@ from math import inf
 from cdktf_prefect_ecs.contract.states import ENDINGS, EXHAUSTED, FAILED_TO_START, TASK_STOPPED
 from simulation.actors.engine import RESULT
 from simulation.clock import seconds_of
-from simulation.ecs import REMEMBERED_SECONDS
 from simulation.ledger import Account, Execution
 from simulation.prefect_model.records import FINAL, Json
 from simulation.size_rules import OUT_OF_MEMORY, leaves_spot, may_grow, over_room
@@ -148,8 +147,6 @@ def _deserves(world: World, account: Account, executions: list[Execution]) -> bo
     mishaps = [mishap.what for mishap in account.mishaps if mishap.at > account.grants[-1]]
     if name == TASK_STOPPED and _is_past_deadline(world, account):
         return True
-    if executions and name == TASK_STOPPED and _was_forgotten(account, executions[-1]):
-        return _within_limit(world, "ECS forgets why a task stopped", True)
     if executions and not all(_is_owed_a_rerun(world, account, each) for each in executions):
         has_excuse = any(what in _FATAL for each in executions for what in account.struck(each))
         # After one that began before a person's retry, that retry may still fail to start.
@@ -163,12 +160,6 @@ def _deserves(world: World, account: Account, executions: list[Execution]) -> bo
     waited = seconds_of(account.run.state["timestamp"]) - account.grants[-1]
     of_its_own = [what for what in mishaps if what not in _OUTAGES]
     return len(of_its_own) > schedule.retry_limit or (waited >= OUTAGE_SECONDS and bool(mishaps))
-
-
-def _was_forgotten(account: Account, execution: Execution) -> bool:
-    """ECS no longer says why the task stopped, so nothing shows that a rerun is safe."""
-    waited = seconds_of(account.run.state["timestamp"]) - (execution.ended or inf)
-    return _was_interrupted(account, execution) and waited > REMEMBERED_SECONDS
 
 
 def _is_owed_a_rerun(world: World, account: Account, execution: Execution) -> bool:
@@ -188,7 +179,10 @@ def _subflows_end(world: World, account: Account) -> Findings:
 
 def _leaks(world: World) -> Iterator[Violation]:
     for deployment in world.server.deployments.values():
-        if deployment.active_slots:
+        forgotten = world.forgotten_leases[deployment.id]
+        if deployment.active_slots and not _within_limit(
+            world, "another server's restart leaks a slot", deployment.active_slots <= forgotten
+        ):
             yield Violation("slot-leak", "a deployment's slot is still taken")
     if world.leaked_leases:
         yield Violation("slot-leak", "a deployment's slot stayed taken long after its run had ended")

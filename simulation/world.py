@@ -37,6 +37,8 @@ class World:
         if any(plan.is_in_second_pool for plan in schedule.runs):
             self.pool_limits[SECOND_POOL] = 2
         self.leaked_leases = 0
+        self.forgotten_leases: Counter[str] = Counter()
+        """For each deployment, the leases that a restart lost while their runs were not Running."""
         self.calm_from = max((window.start + window.seconds for window in schedule.windows), default=0)
         self.server.on_state.append(self._note_state)
         self._flow_id = self.set_up("/flows/", {"name": "flow"})

@@ -15,7 +15,10 @@ class Patience:
     """One process's."""
 
     def __init__(self, world: World, task: Task) -> None:
-        self._world, self._task, self._calls = world, task, outages.FlowRunCalls(task.run.id, OUTAGE_SECONDS)
+        self._world, self._task = world, task
+        (given,) = task.described()["overrides"]["containerOverrides"]
+        has_long_lease = any(each["name"] == outages.LONG_LEASE_VARIABLE for each in given["environment"])
+        self._calls = outages.FlowRunCalls(task.run.id, OUTAGE_SECONDS, has_long_lease=has_long_lease)
 
     def beneath(self, once: Send) -> Send:
         begun: list[tuple[Call, float]] = []
@@ -28,6 +31,8 @@ class Patience:
                 while True:
                     if isinstance(step := steps.send(reply), Call):
                         reply = _sent(once, step)
+                    elif isinstance(step, str):
+                        self._task.log.append(step)
                     else:
                         self._world.clock.sleep(step)
             except StopIteration as end:

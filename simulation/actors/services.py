@@ -80,6 +80,9 @@ class Services:
         """A server that keeps its leases in memory loses them, and goes on counting their slots."""
         for lease in list(self._server.orchestration.leases):
             self._world.note("a restart loses a lease", "a lease lost in a restart")
+            for run in self._server.runs.values():
+                if run.deployment and run.state["state_details"][LEASE] == lease and run.state["type"] != "RUNNING":
+                    self._world.forgotten_leases[run.deployment.id] += 1
             self._post(f"/services/lose_lease/{lease}")
 
     def _detect_zombies(self) -> None:

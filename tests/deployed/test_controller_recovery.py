@@ -18,7 +18,7 @@ from cdktf_prefect_ecs.contract.job_template import CLAIM_VARIABLE
 from cdktf_prefect_ecs.contract.names import pool_task_marker
 from cdktf_prefect_ecs.contract.records import SweepProgress
 from cdktf_prefect_ecs.contract.requests import Connection, DesiredAutomation
-from cdktf_prefect_ecs.controller import pool_metrics, supervisor
+from cdktf_prefect_ecs.controller import archive, pool_metrics, supervisor
 from cdktf_prefect_ecs.controller.recovery import actions, reading, runs_to_check
 from cdktf_prefect_ecs.controller.scaling import outage
 from cdktf_prefect_ecs.errors import OperationError
@@ -277,6 +277,20 @@ def test_crash_in_unknown_words_stands_and_raises_the_alarm(pool, client):
     later(pool, minutes=10)
     alarmed()
     assert alarmed() == 0
+
+
+@pytest.mark.parametrize(("is_archived", "cause"), [(True, "[spot.interrupted]"), (False, "[task.gone]")])
+def test_stop_that_ecs_has_forgotten_is_read_from_the_archive(pool, client, take, is_archived, cause):
+    run, task = taken(pool, client), f"task/{uuid.uuid4().hex}"
+    take(run, task)
+    move(client, run, Running())
+    if is_archived:
+        pool.sandbox.aws("logs").create_log_group(logGroupName=(group := f"/aws/events/{pool.name}-archive"))
+        pool.monkeypatch.setenv("ARCHIVE_LOG_GROUP", group)
+        archive.handle(json.loads(stop_record(pool, run, task)["body"]) | {"time": datetime.now(UTC).isoformat()}, None)
+    later(pool, hours=2)
+    assert state_after_sweep(pool, client, run) == "TaskStopped"
+    assert cause in client.read_flow_run(run).state.message
 
 
 def test_sweep_stops_at_the_first_429(pool, client):

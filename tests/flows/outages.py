@@ -5,12 +5,20 @@ import time
 from pathlib import Path
 from uuid import UUID
 
-from prefect import flow
+from prefect import flow, get_client
 from prefect.concurrency import _leases
 from prefect.deployments import run_deployment
 
 # Every three seconds, and not every 225.
 _leases._RENEWAL_FRACTION = 0.01
+
+if "LOSES_LEASE" in os.environ:
+    # As after a restart: the lease is gone, and its slot is still counted.
+    with get_client(sync_client=True) as client:
+        run = client.read_flow_run(os.environ["PREFECT__FLOW_RUN_ID"])
+        client.release_concurrency_slots_with_lease(run.state.state_details.deployment_concurrency_lease_id)
+        limit = f"/v2/concurrency_limits/deployment:{run.deployment_id}"
+        client.request("PATCH", limit, json={"active_slots": 1})
 
 
 def work():

@@ -167,6 +167,46 @@ def test_guard_is_needed(guard):
         assert GUARDS[guard].rule in [violation.rule for violation in play(schedule).violations]
 
 
+OUT_OF_MEMORY, SPOT = ({"stop": {"phase": "running", "cause": cause}} for cause in ("out-of-memory", "spot"))
+LONG_ABSENCE = [{"trouble": "controller-dead", "seconds": 4500}]
+HOST_FAULTS = [{"stop": {"phase": "claiming", "cause": cause}} for cause in ("agent-lost", "host-lost")]
+ALL_COMPLETE = {
+    "ECS has forgotten an interruption": {
+        "runs": [{"tasks": [SPOT]}],
+        "windows": LONG_ABSENCE,
+        "rerun_interrupted": True,
+    },
+    "or a lack of memory": {
+        "runs": [{"tasks": [OUT_OF_MEMORY]}],
+        "windows": LONG_ABSENCE,
+        "max_vcpus": 2,
+        "memory_reruns": 1,
+    },
+    "a restart loses the lease of a child that is starting": {
+        "runs": [{}, {"is_limited": True, "is_child": True, "tasks": [{"load_seconds": 100}]}],
+        "windows": [{"trouble": "prefect-restarts", "start": 160}],
+    },
+    "a dead host has the spare task of a flow that runs elsewhere": {
+        "runs": [
+            {"due": 100, "submissions": ["reply-lost-then-refused"], "stalls": [{"dies": True}]},
+            {"tasks": [*HOST_FAULTS, {}], "acts": [{"action": "retry", "nth": 2, "after": 31}]},
+            {"is_child": True},
+        ],
+        "windows": [{"trouble": "no-capacity"}],
+        "pool_limit": 2,
+        "is_on_hosts": True,
+    },
+}
+
+
+@pytest.mark.parametrize("schedule", ALL_COMPLETE.values(), ids=ALL_COMPLETE)
+def test_every_run_completes(schedule):
+    outcome = play(Schedule.parse(json.dumps(schedule)))
+    story = "\n".join(text for _, text in outcome.trace)
+    assert [number for number in range(len(schedule["runs"])) if f"run {number} is Completed" not in story] == []
+    assert not outcome.violations
+
+
 def test_cancellation_stands_when_the_controller_overwrites_it_and_dies():
     run = {
         "submissions": ["refused"],

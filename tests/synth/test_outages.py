@@ -6,7 +6,8 @@ from contextlib import contextmanager
 
 import pytest
 
-from cdktf_prefect_ecs.flow_task.outages import SECONDS_VARIABLE
+from cdktf_prefect_ecs.failures.classify import classify_early_exit
+from cdktf_prefect_ecs.flow_task.outages import LONG_LEASE_VARIABLE, SECONDS_VARIABLE
 from sandbox.local import ROOT
 from sandbox.processes import wait_for
 from sandbox.relay import Relay
@@ -44,6 +45,13 @@ def at_work(sides, relay, folder, *runs_and_settings):
 
 def outcome(sides, folder, run):
     return sides.client.read_flow_run(run).state_name, (folder / str(run)).read_text().split()
+
+
+def new_child(sides, flow, **of_deployment):
+    client, parent = sides.client, sides.client.read_flow_run(sides.new_run(flow, FLOWS, **of_deployment))
+    link = {"flow_run_id": str(parent.id), "task_key": "call", "dynamic_key": "0"}
+    link = client.request("POST", "/task_runs/", json=link).json()["id"]
+    return client.create_flow_run_from_deployment(parent.deployment_id, parent_task_run_id=link).id
 
 
 def slots_of(sides, run):
@@ -93,9 +101,14 @@ def test_child_is_made_once_although_its_reply_is_lost(sides, relay, settings, c
 
 @pytest.mark.parametrize(("settings", "looks_ended"), [(OURS, False), (BARE, True)], ids=["ours", "bare"])
 def test_child_whose_code_cannot_be_loaded_is_left_to_the_controller(sides, settings, looks_ended):
-    client, model = sides.client, sides.client.read_flow_run(sides.new_run("missing", FLOWS))
-    link = {"flow_run_id": str(model.id), "task_key": "call", "dynamic_key": "0"}
-    link = client.request("POST", "/task_runs/", json=link).json()["id"]
-    child = client.create_flow_run_from_deployment(model.deployment_id, parent_task_run_id=link).id
+    child = new_child(sides, "missing")
     sides.in_a_task(run=child, **settings)
-    assert client.read_flow_run(child).state.is_final() == looks_ended, sides.last_log
+    assert sides.client.read_flow_run(child).state.is_final() == looks_ended, sides.last_log
+
+
+@pytest.mark.parametrize(("settings", "state"), [(OURS, "Pending"), (BARE, "Cancelled")], ids=["ours", "bare"])
+def test_child_whose_lease_was_lost_before_it_began_is_left_to_the_controller(sides, settings, state):
+    child = new_child(sides, "plain", concurrency_limit=1)
+    log = sides.in_a_task(run=child, LOSES_LEASE="1", **settings | {LONG_LEASE_VARIABLE: "true"}) + sides.last_log
+    assert sides.client.read_flow_run(child).state_name == state, log
+    assert settings == BARE or classify_early_exit(log.splitlines()).cause.id == "start.slot-lost", log

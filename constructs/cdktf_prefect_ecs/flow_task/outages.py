@@ -17,7 +17,10 @@ from collections.abc import Generator
 from typing import Any, NamedTuple
 
 SECONDS_VARIABLE = "PREFECT_ECS_OUTAGE_SECONDS"
+LONG_LEASE_VARIABLE = "PREFECT_ECS_LONG_LEASE"
+"""Set by a worker that has extended the run's lease, so that only a server's restart can have lost it."""
 NOT_CONNECTED, NO_REPLY = 0, 504
+_UNANSWERED = (NOT_CONNECTED, 500, 502, 503, NO_REPLY)
 _LONGEST_WAIT_SECONDS, _ENGINES_LEASE_SECONDS, _LONGEST_LEASE_SECONDS = 30, 300, 86_400
 _CREATES_A_RUN = re.compile(r"/flow_runs/|/deployments/[^/]+/create_flow_run")
 _RENEWAL = "/v2/concurrency_limits/leases/%s/renew"
@@ -40,6 +43,10 @@ class Reply(NamedTuple):
     """The response or the error from httpx. None if the reply is made up here."""
 
 
+_ABORT = {"type": "abort_details", "reason": "The flow has not begun, and may be started again."}
+_ABORTED = Reply(200, json.dumps({"status": "ABORT", "state": None, "details": _ABORT}).encode())
+
+
 def lease_seconds(outage_seconds: int) -> int:
     return min(outage_seconds + _ENGINES_LEASE_SECONDS, _LONGEST_LEASE_SECONDS)
 
@@ -47,8 +54,8 @@ def lease_seconds(outage_seconds: int) -> int:
 class FlowRunCalls:
     """Says what to send for each call of a flow's process. It sends nothing itself."""
 
-    def __init__(self, run_id: str, outage_seconds: int) -> None:
-        self._run, self._outage_seconds = f"/flow_runs/{run_id}", outage_seconds
+    def __init__(self, run_id: str, outage_seconds: int, *, has_long_lease: bool = False) -> None:
+        self._run, self._outage_seconds, self._has_long_lease = f"/flow_runs/{run_id}", outage_seconds, has_long_lease
         self._renewals: set[str] = set()
         """The paths of the leases that the run has had on its deployment's limit."""
 
@@ -62,24 +69,38 @@ class FlowRunCalls:
             call = call.with_fields(lease_duration=lease_seconds(self._outage_seconds))
         return call, time.time() + self._outage_seconds
 
-    def steps(self, call: Call, deadline: float) -> Generator[Call | float, Any, Reply]:
-        """Yields each call to send, for its `Reply`, and each number of seconds to wait."""
-        if call.path == f"{self._run}/set_state" and json.loads(call.body)["state"]["type"] == "CRASHED":
-            read = yield from self._until_answered(Call("GET", self._run), deadline)
-            run = json.loads(read.body) if read.status == 200 else {}
-            if run.get("parent_task_run_id") and run["deployment_id"] and run["state_type"] == "PENDING":
-                # Its parent would take the crash for its end. The controller reads the cause from the task's log.
-                details = {"type": "abort_details", "reason": "The flow has not begun, and may be started again."}
-                return Reply(200, json.dumps({"status": "ABORT", "state": None, "details": details}).encode())
+    def steps(self, call: Call, deadline: float) -> Generator[Call | float | str, Any, Reply]:
+        """Yields each call to send, for its `Reply`, each number of seconds to wait, and each line for the log."""
+        proposed = call.path == f"{self._run}/set_state" and json.loads(call.body)["state"]["type"]
+        if proposed == "CRASHED" and _is_unstarted_child((yield from self._read_run(deadline))):
+            # Its parent would take the crash for its end. The controller reads the cause from the task's log.
+            return _ABORTED
+        # Prefect cancels a run that has lost its lease, and that too would end a child. So no outage may come between
+        # this check and the call.
+        while proposed == "RUNNING" and self._has_long_lease:
+            if not _is_unstarted_child(read := (yield from self._read_run(deadline))):
+                break
+            for path in _renewals_in(read):
+                renewal, _ = self.begin(Call("POST", path, b"{}"))
+                if (yield from self._until_answered(renewal, deadline)).status == 410:
+                    yield "prefect-ecs: concurrency lease renewal failed, so the run goes back to wait for a slot."
+                    return _ABORTED
+            answer: Reply = yield call
+            if answer.status not in _UNANSWERED or time.time() > deadline:
+                return answer
+            yield 5.0
         reply = yield from self._until_answered(call, deadline)
         if reply.status == 410 and call.path in self._renewals:
             # The engine would stop the flow. The server has lost the lease, or a wrong state has released it, and then
             # the controller gives the run another.
-            read = yield from self._until_answered(Call("GET", self._run), deadline)
+            read = yield from self._read_run(deadline)
             for path in _renewals_in(read) - {call.path}:
                 yield from self._until_answered(call._replace(path=path), deadline)
             return Reply(204) if read.status == 200 else reply
         return reply
+
+    def _read_run(self, deadline: float) -> Generator[Call | float, Any, Reply]:
+        return self._until_answered(Call("GET", self._run), deadline)
 
     def _until_answered(self, call: Call, deadline: float) -> Generator[Call | float, Any, Reply]:
         is_about_the_run, wait = call.path in (self._run, f"{self._run}/set_state"), 1.0
@@ -87,7 +108,7 @@ class FlowRunCalls:
             reply: Reply = yield call
             if is_about_the_run:
                 self._renewals |= _renewals_in(reply)
-            if reply.status not in (NOT_CONNECTED, 500, 502, 503, NO_REPLY) or time.time() > deadline:
+            if reply.status not in _UNANSWERED or time.time() > deadline:
                 return reply
             # A server that fails on this call alone is not out, and the flow must hear of that.
             may_fail = reply.status not in (NOT_CONNECTED, 503) and not (
@@ -97,6 +118,11 @@ class FlowRunCalls:
                 return reply
             yield wait * random.uniform(0.75, 1)
             wait = min(2 * wait, _LONGEST_WAIT_SECONDS)
+
+
+def _is_unstarted_child(read: Reply) -> bool:
+    run = json.loads(read.body) if read.status == 200 else {}
+    return bool(run.get("parent_task_run_id") and run["deployment_id"] and run["state_type"] == "PENDING")
 
 
 def _renewals_in(reply: Reply) -> set[str]:
@@ -116,8 +142,10 @@ class _Exchange:
     def __iter__(self) -> Generator[Any, None, None]:
         try:
             while True:
-                step = self._steps.send(self._reply)
-                yield self._as_request(step) if isinstance(step, Call) else step
+                if isinstance(step := self._steps.send(self._reply), str):
+                    print(step, flush=True)
+                else:
+                    yield self._as_request(step) if isinstance(step, Call) else step
         except StopIteration as end:
             self._reply = end.value
 
@@ -154,7 +182,7 @@ def install(clients: Any) -> None:
     run_id, url, seconds = map(os.environ.get, ("PREFECT__FLOW_RUN_ID", "PREFECT_API_URL", SECONDS_VARIABLE))
     if not (run_id and url and seconds):
         return
-    httpx, calls = clients.httpx, FlowRunCalls(run_id, int(seconds))
+    httpx, calls = clients.httpx, FlowRunCalls(run_id, int(seconds), has_long_lease=LONG_LEASE_VARIABLE in os.environ)
     api_url = str(httpx.URL(url)).rstrip("/")
     send, send_async = httpx.Client.send, httpx.AsyncClient.send
 

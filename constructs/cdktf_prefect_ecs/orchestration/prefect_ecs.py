@@ -162,6 +162,9 @@ class PrefectEcs(Component):
         self.worker_logs = logs or self._create_log_group("worker")
 
         self.controller = self._create_controller(prefect, alerts, timings)
+        # ECS forgets why a task stopped after an hour.
+        self.archive.logs.grant_read(self.controller.role)
+        self.controller.role.allow(["logs:FilterLogEvents"], [f"{self.archive.logs.arn}:*"])
         if cluster is None and isinstance(self.cluster, Cluster):
             await_service_role(self.cluster, self.controller)
         self.controller_events = ControllerEvents(self, "supervision", controller=self.controller, cluster=self.cluster)

@@ -19,7 +19,7 @@ from cdktf_prefect_ecs.clients.claims import Claims
 from cdktf_prefect_ecs.clients.run_history import RunHistory, is_workers_hold
 from cdktf_prefect_ecs.clients.states import write_after
 from cdktf_prefect_ecs.contract.states import NOT_SUBMITTED, RETRY
-from cdktf_prefect_ecs.flow_task.outages import lease_seconds
+from cdktf_prefect_ecs.flow_task.outages import LONG_LEASE_VARIABLE, lease_seconds
 from cdktf_prefect_ecs.worker.deployed import Deployed
 
 _REREAD_SECONDS, _MESSAGE_LENGTH = 60, 2000
@@ -52,12 +52,15 @@ class Dispatcher:
         # With a new token for each try, a lost reply would start a second task.
         request["clientToken"] = str(uuid.uuid4())
         if is_limited:
+            env[LONG_LEASE_VARIABLE] = "true"
             with suppress(httpx.HTTPError):
                 self._keep_slot(run.id)
         return True
 
     def hold(self, run_id: uuid.UUID, error: str) -> None:
         """After a failed submission. The controller classifies the error, and the worker tries again if it does not."""
+        # Without Prefect, `prefect-ecs diagnose` has only this line.
+        logger.error("Flow run '%s' is scheduled again: %s", run_id, error)
         self._schedule_again(run_id, f"{NOT_SUBMITTED} {error}"[:_MESSAGE_LENGTH])
 
     def _may_take(self, run: FlowRun) -> bool:

@@ -14,7 +14,7 @@ from cdktf_prefect_ecs.clients.tasks import Task, last_submitted
 from cdktf_prefect_ecs.contract.requests import Watch
 
 # ECS may not know a new task for five minutes, and knows a stopped one for an hour at least.
-INVISIBLE_SECONDS, _FORGOTTEN_SECONDS = 300, 1800
+INVISIBLE_SECONDS, FORGOTTEN_SECONDS = 300, 1800
 
 
 def has_waited_too_long(task: Task, watch: Watch, now: datetime) -> bool:
@@ -78,7 +78,7 @@ class Observation:
         """Whether some process may be running the flow, or may begin it without asking."""
         if self.claim and self.is_claimed:
             if self.holder is None:
-                return self.seconds_since(self.claim.created) < _FORGOTTEN_SECONDS
+                return self.seconds_since(self.claim.created) < FORGOTTEN_SECONDS
             if not self.holder.is_stopped or self.is_orphaned:
                 return True
         return any(not task.takes_claim or (self.flow_has_begun and not self.is_claimed) for task in self.live_tasks)

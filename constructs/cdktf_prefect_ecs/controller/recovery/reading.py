@@ -8,10 +8,11 @@ from prefect.exceptions import ObjectNotFound
 from cdktf_prefect_ecs.clients.claims import Claims
 from cdktf_prefect_ecs.clients.run_history import RunHistory
 from cdktf_prefect_ecs.clients.task_log import last_log_lines
-from cdktf_prefect_ecs.clients.tasks import Task, describe_tasks
+from cdktf_prefect_ecs.clients.tasks import CLOCKS_APART, Task, describe_tasks
 from cdktf_prefect_ecs.contract.names import CONTAINER_NAME
 from cdktf_prefect_ecs.controller.heartbeats import has_sent_heartbeat, silent_runs
-from cdktf_prefect_ecs.controller.recovery.observation import Observation
+from cdktf_prefect_ecs.controller.recovery.archived_stops import archived_stop
+from cdktf_prefect_ecs.controller.recovery.observation import FORGOTTEN_SECONDS, Observation
 from cdktf_prefect_ecs.controller.scaling.hosts import has_terminated
 from cdktf_prefect_ecs.controller.watched_pool import WatchedPool, now
 
@@ -26,6 +27,9 @@ def observe(pool: WatchedPool, run: FlowRun, known: list[Task]) -> tuple[Observa
     if claim and claim.task_arn and not (claim.task_arn in tasks and tasks[claim.task_arn].is_stopped):
         # ListTasks leaves out a task that is stopping, and may not show a new one.
         tasks |= {task.arn: task for task in describe_tasks(pool.aws.ecs, pool.watch.cluster_arn, [claim.task_arn])}
+        is_forgotten = claim.task_arn not in tasks and (now() - claim.created).total_seconds() > FORGOTTEN_SECONDS
+        if is_forgotten and (stopped := archived_stop(pool, claim.task_arn, since=claim.created - CLOCKS_APART)):
+            tasks[stopped.arn] = stopped
     # Asked now, because the flow may go on writing states until its host is gone.
     orphans = {
         task.arn

@@ -1,9 +1,13 @@
 """Signs of life on a host that ECS cannot vouch for: what EC2 says of its instance, and Prefect of its flows."""
 
+import json
+
 from prefect.client.schemas.objects import FlowRun
 
 from cdktf_prefect_ecs.clients.aws import Clients
+from cdktf_prefect_ecs.clients.claims import claim_inputs
 from cdktf_prefect_ecs.clients.hosts import Host
+from cdktf_prefect_ecs.clients.tasks import Task
 from cdktf_prefect_ecs.controller.heartbeats import has_sent_heartbeat, silent_runs
 from cdktf_prefect_ecs.controller.scaling.host_decisions import Flows, Instance
 from cdktf_prefect_ecs.controller.watched_pool import WatchedPool
@@ -32,13 +36,13 @@ def read_instance(aws: Clients, instance_id: str) -> Instance:
 
 def read_flows(pool: WatchedPool, host: Host) -> Flows:
     """Containers outlive their agent, and ECS hears nothing of them, so only Prefect knows which still work."""
-    ids = [task.run_id for task in pool.tasks if task.host_arn == host.arn and task.run_id]
-    if not ids:
+    tasks = [task for task in pool.tasks if task.host_arn == host.arn and task.run_id]
+    if not tasks:
         return Flows.NONE
-    runs = pool.read_every_run({"id": {"any_": ids}})
+    runs = pool.read_every_run({"id": {"any_": [task.run_id for task in tasks]}})
     if host.is_reliable and any(run.state and run.state.is_pending() for run in runs):
         return Flows.ALIVE
-    working = [run for run in runs if _has_a_process(run)]
+    working = [run for run in runs if _has_a_process(run) and _may_run_in(pool, run, tasks)]
     if not working:
         return Flows.NONE
     if len(silent_runs(pool, working)) < len(working):
@@ -48,6 +52,12 @@ def read_flows(pool: WatchedPool, host: Host) -> Flows:
     if not wanted:
         return Flows.NONE
     return Flows.SILENT if all(has_sent_heartbeat(pool, run) for run in wanted) else Flows.UNKNOWN
+
+
+def _may_run_in(pool: WatchedPool, run: FlowRun, tasks: list[Task]) -> bool:
+    """A run's heartbeats say nothing of a task that never claimed it."""
+    holders = {json.loads(each.value).get("task") for each in claim_inputs(pool.client, run.id)}
+    return any(task.arn in holders or not task.takes_claim for task in tasks if task.run_id == str(run.id))
 
 
 def _has_a_process(run: FlowRun) -> bool:
