@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from prefect.client.schemas.actions import DeploymentUpdate, WorkPoolUpdate
+from prefect.client.schemas.actions import WorkPoolUpdate
 from prefect.client.schemas.filters import FlowFilter
 from prefect.events.schemas.automations import AutomationCore
 
@@ -11,7 +11,7 @@ from cdktf_prefect_ecs.clients.paging import every
 from cdktf_prefect_ecs.doctor.canary import FLOW
 from sandbox import runs
 from sandbox.aws.backend import ACCOUNT
-from sandbox.drills.plan import EC2, FARGATE, NAME, PARENTS, POOLS, SPOT
+from sandbox.drills.plan import FARGATE, NAME, PARENTS, POOLS, SPOT
 from sandbox.local import DOCKER_HUB_LOGIN
 from sandbox.processes import wait_for
 from tests.drills.groups import on_all_pools
@@ -87,8 +87,6 @@ def break_prefect(installation, client):
     runs.create_deployment(client, "moving", SPOT, image=f"{cache}/prefecthq/prefect:2.20-python3.12")
     runs.create_deployment(client, "old", SPOT, image=f"{cache}/prefecthq/prefect:3.8.0-python3.12")
     runs.create_deployment(client, "evicted", FARGATE, env={"PREFECT_FLOW_RUN_EXECUTE_SIGTERM_BEHAVIOR": "reschedule"})
-    limited = runs.create_deployment(client, "limited", EC2)
-    client.update_deployment(limited, DeploymentUpdate(concurrency_limit=1))
     client.update_work_pool(SPOT, WorkPoolUpdate(concurrency_limit=500, is_paused=True))
     client.delete_automation(client.read_automations_by_name(f"{NAME}: release held runs")[0].id)
     client.pause_automation(client.read_automations_by_name(f"{NAME}: take over from the controller")[0].id)
@@ -172,7 +170,6 @@ def broken(installation, sandbox_to_itself, healthy, tool):
         ("Deployments' images", "fault", "direct pulls python:3.12 straight from Docker Hub"),
         ("Deployments' images", "fault", "for deployment unpushed, does not exist"),
         ("Deployments' images", "warning", "moving tag '2.20-python3.12'"),
-        ("Grace periods", "warning", "limited keeps its concurrency slot for 300 s"),
         ("Your automations", "fault", "'rerun crashes' fires"),
         ("Prefect versions", "fault", "deployment moving runs Prefect 2.20"),
     ],

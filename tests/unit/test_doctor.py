@@ -193,6 +193,17 @@ def test_cold_start_and_a_tasks_routes_follow_the_kind(capacity, seconds, pulls_
     assert "ecr.dkr" in next(routes._callers(SimpleNamespace(host_templates={}, workers={}), pool)).services
 
 
+@pytest.mark.parametrize(("queues", "warnings"), [([], 0), (["--work-queue=nightly"], 0), (["--work-queue=other"], 1)])
+def test_short_grace_period_matters_only_where_our_worker_does_not_poll(queues, warnings):
+    timings = SimpleNamespace(submit_attempts=1, submit_retry_seconds=10, instance_warmup_seconds=60)
+    pool = SimpleNamespace(name="etl", watch=SimpleNamespace(capacity=ON_HOSTS, timings=timings))
+    limited = SimpleNamespace(
+        name="load", work_queue_name="nightly", global_concurrency_limit=1, concurrency_options=None
+    )
+    installation = SimpleNamespace(deployments=[(pool, limited)], workers={"etl": (None, {"command": queues})})
+    assert ["slot for 300 s" in each for each in complaints(flows.grace_periods(installation))] == [True] * warnings
+
+
 def test_synthesized_pools_and_adoptions_are_told_from_other_terraform_data(tmp_path):
     pool, adoption = (
         figures(vcpus={"L-1216C47A": 48})["input"],

@@ -151,7 +151,7 @@ _PASSING: dict[str, tuple[str, ...]] = {
     ),
     "start.slot-lost": (
         "The run's slot in its deployment's concurrency limit lapsed.",
-        "Raise grace_period_seconds in the deployment's concurrency options.",
+        "If you run a worker of your own, raise grace_period_seconds in the deployment's concurrency options.",
         "`prefect-ecs doctor`, which compares each grace period with a cold start.",
     ),
     "start.slot-taken": (
