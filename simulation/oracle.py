@@ -112,8 +112,8 @@ def _ends_as_earned(world: World, account: Account) -> Findings:
             yield "result-lost", "is Completed without its result"
     elif _prefect_ended_it(account):
         world.covered["ended by CANCEL_NEW or a pause's timeout, as its deployment asks"] += 1
-    elif _earlier_task_repeated_its_cancellation(account):
-        _within_limit(world, "a repeated cancellation undoes a person's retry", True)
+    elif account.plan.is_child and any(author == "a person's automation" for _, author in _steps(account)):
+        _within_limit(world, "a person's automation crashes a child", True)
     elif last["name"] not in ENDINGS:
         yield "no-cause", f"ended {last['name']}, which its code did not earn and which names no cause"
     elif not _deserves(world, account, executions):
@@ -133,12 +133,6 @@ def _prefect_ended_it(account: Account) -> bool:
         return bool(last["message"].endswith("never resumed."))
     was_admitted = any(each["type"] == "PENDING" for each, _ in _steps(account))
     return last["message"] == "Deployment concurrency limit reached." and not was_admitted
-
-
-def _earlier_task_repeated_its_cancellation(account: Account) -> bool:
-    """Prefect's client sends a state again when it gets no reply, and the server takes it over a person's retry."""
-    earlier = {task for task, launch in account.launches.items() if launch.at < account.grants[-1]}
-    return bool(account.cancellations) and account.run.state["type"] == "CANCELLED" and account.authors[-1] in earlier
 
 
 def _deserves(world: World, account: Account, executions: list[Execution]) -> bool:

@@ -218,6 +218,13 @@ def test_cancellation_stands_when_the_controller_overwrites_it_and_dies():
     assert not outcome.violations
 
 
+def test_state_whose_reply_was_lost_does_not_undo_a_cancellation():
+    runs = [{}, {}, {"code": "suspends", "acts": [{"action": "cancel", "nth": 3}]}]
+    lossy = [{"trouble": "prefect-replies-lost", "seconds": 200}]
+    outcome = play(Schedule.parse(json.dumps({"runs": runs, "windows": lossy})))
+    assert ("a person's cancel" in outcome.covered, outcome.violations) == (True, [])
+
+
 @pytest.mark.parametrize("has_stock_worker", [False, True])
 def test_outage_that_the_controller_missed_spends_no_retry_of_a_run_that_a_person_resumes(has_stock_worker):
     interrupted = {"stop": {"phase": "starting", "cause": "spot"}}

@@ -99,6 +99,15 @@ def test_child_is_made_once_although_its_reply_is_lost(sides, relay, settings, c
     assert sum(run.deployment_id == child for run in client.read_flow_runs()) == children
 
 
+def test_states_whose_replies_are_lost_are_recorded_once(sides, relay):
+    run = sides.new_run("answer")
+    relay.time_out += [b'"type":"RUNNING"', b'"type":"COMPLETED"']
+    sides.in_a_task(run=run, PREFECT_API_URL=relay.url, PREFECT_CLIENT_MAX_RETRIES="0")
+    names = [state.name for state in sides.client.read_flow_run_states(run)]
+    assert (relay.time_out, names.count("Running"), names.count("Completed")) == ([], 1, 1), sides.last_log
+    assert "Finished in state Completed" in sides.last_log
+
+
 @pytest.mark.parametrize(("settings", "looks_ended"), [(OURS, False), (BARE, True)], ids=["ours", "bare"])
 def test_child_whose_code_cannot_be_loaded_is_left_to_the_controller(sides, settings, looks_ended):
     child = new_child(sides, "missing")

@@ -103,9 +103,10 @@ class FlowRunCalls:
         return self._until_answered(Call("GET", self._run), deadline)
 
     def _until_answered(self, call: Call, deadline: float) -> Generator[Call | float, Any, Reply]:
-        is_about_the_run, wait = call.path in (self._run, f"{self._run}/set_state"), 1.0
+        is_about_the_run, wait, may_have_landed = call.path in (self._run, f"{self._run}/set_state"), 1.0, False
         while True:
-            reply: Reply = yield call
+            reply: Reply = (may_have_landed and (yield from self._landed(call))) or (yield call)
+            may_have_landed |= call.path == f"{self._run}/set_state" and reply.status != NOT_CONNECTED
             if is_about_the_run:
                 self._renewals |= _renewals_in(reply)
             if reply.status not in _UNANSWERED or time.time() > deadline:
@@ -118,6 +119,19 @@ class FlowRunCalls:
                 return reply
             yield wait * random.uniform(0.75, 1)
             wait = min(2 * wait, _LONGEST_WAIT_SECONDS)
+
+    def _landed(self, call: Call) -> Generator[Call, Any, Reply | None]:
+        """None if the state must be sent again. Prefect would take a repeat over whatever a person has done since."""
+        read: Reply = yield Call("GET", self._run.replace("/flow_runs/", "/flow_run_states/?flow_run_id="))
+        if read.status != 200:
+            return read if read.status in _UNANSWERED else None
+        sent = json.loads(call.body)["state"]
+        mark = (sent["type"], sent["state_details"].get("transition_id") or "none")
+        for state in json.loads(read.body):
+            if (state["type"], state["state_details"].get("transition_id")) == mark:
+                accepted = {"status": "ACCEPT", "state": state, "details": {"type": "accept_details"}}
+                return Reply(200, json.dumps(accepted).encode())
+        return None
 
 
 def _is_unstarted_child(read: Reply) -> bool:
