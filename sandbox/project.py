@@ -43,6 +43,8 @@ def toolchain_environment(folder: Path, mirror: Path = NEWEST_PROVIDER) -> dict[
         "NODE_COMPILE_CACHE": str(TOOLS / "cache" / "node"),
         "GOGC": "400",
         "TF_CLI_CONFIG_FILE": str(config),
+        # cdktf's is in the home folder, which projects share, and Terraform does not lock it.
+        "CDKTF_DISABLE_PLUGIN_CACHE_ENV": "1",
         # cdktf runs `terraform providers lock`, which ignores the file above.
         "TF_CLI_ARGS_providers_lock": shlex.quote(f"-fs-mirror={mirror}"),
         "PREFECT_ECS_CACHE_DIR": str(TOOLS / "cache" / "controller"),

@@ -99,5 +99,8 @@ def _watching_for_bugs() -> Iterator[list[Violation]]:
                 bugs.append(Violation("exception", logging.Formatter().format(record)))
 
     bugs: list[Violation] = []
-    with patch.multiple(logging.getLogger("cdktf_prefect_ecs"), handlers=[Watcher()], propagate=False):
+    with (
+        patch.multiple(logging.getLogger("cdktf_prefect_ecs"), handlers=[Watcher()], propagate=False),
+        patch.object(logging.getLogger("prefect.workers.ecs"), "disabled", True),
+    ):
         yield bugs
