@@ -150,6 +150,7 @@ $(TOOLS)/sandbox/.done $(TOOLS)/oldest/.done: $(TOOLS)/%/.done: Pipfile.lock $(T
 
 # Not an environment: a test puts it on the PYTHONPATH of .tools/oldest.
 $(TOOLS)/oldest-aws/.done: toolchain/oldest-aws.txt $(TOOLS)/oldest/.done
+	rm -rf $(@D)
 	$(UV) pip install --python $(TOOLS)/oldest --target $(@D) --no-deps -r $<
 	@touch $@
 
