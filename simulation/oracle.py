@@ -114,6 +114,8 @@ def _ends_as_earned(world: World, account: Account) -> Findings:
         world.covered["ended by CANCEL_NEW or a pause's timeout, as its deployment asks"] += 1
     elif account.plan.is_child and any(author == "a person's automation" for _, author in _steps(account)):
         _within_limit(world, "a person's automation crashes a child", True)
+    elif _is_a_repeated_cancellation(account):
+        _within_limit(world, "the worker repeats a cancellation over a person's retry", True)
     elif last["name"] not in ENDINGS:
         yield "no-cause", f"ended {last['name']}, which its code did not earn and which names no cause"
     elif not _deserves(world, account, executions):
@@ -133,6 +135,16 @@ def _prefect_ended_it(account: Account) -> bool:
         return bool(last["message"].endswith("never resumed."))
     was_admitted = any(each["type"] == "PENDING" for each, _ in _steps(account))
     return last["message"] == "Deployment concurrency limit reached." and not was_admitted
+
+
+def _is_a_repeated_cancellation(account: Account) -> bool:
+    """Prefect's client sends a state again when it gets no reply, and the server takes it over a person's retry."""
+    *earlier, last = (each["state_details"].get("transition_id") for each in account.run.states)
+    return (
+        account.run.state["type"] == "CANCELLED"
+        and account.authors[-1] == "the worker"
+        and bool(last in earlier and last)
+    )
 
 
 def _deserves(world: World, account: Account, executions: list[Execution]) -> bool:
