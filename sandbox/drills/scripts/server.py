@@ -82,7 +82,8 @@ def valkey_emptied(trial: Trial) -> None:
     (container,) = definition["containerDefinitions"]
     given = {each["name"]: each["value"] for each in container["environment"]}
     (secret,) = [each["valueFrom"] for each in container["secrets"] if each["name"] == f"{_MESSAGING}_PASSWORD"]
-    password = sandbox.aws("secretsmanager").get_secret_value(SecretId=secret)["SecretString"]
+    # After the ARN come a JSON key, a stage and a version.
+    password = sandbox.aws("secretsmanager").get_secret_value(SecretId=":".join(secret.split(":")[:7]))["SecretString"]
     login = ("-h", given[f"{_MESSAGING}_HOST"], "--user", given[f"{_MESSAGING}_USERNAME"])
     command = [str(TOOLS / "conda" / "bin" / "valkey-cli"), "--tls", "--insecure", *login, "flushall"]
     sandbox.set_faults(CLUSTER, health_checks_go_on=True)
