@@ -139,12 +139,12 @@ def _prefect_ended_it(account: Account) -> bool:
 
 def _is_a_repeated_cancellation(account: Account) -> bool:
     """Prefect's client sends a state again when it gets no reply, and the server takes it over a person's retry."""
-    *earlier, last = (each["state_details"].get("transition_id") for each in account.run.states)
-    return (
-        account.run.state["type"] == "CANCELLED"
-        and account.authors[-1] == "the worker"
-        and bool(last in earlier and last)
-    )
+    sent = [
+        each["state_details"]["transition_id"]
+        for each, author in zip(account.run.states, account.authors, strict=True)
+        if (each["type"], author) == ("CANCELLED", "the worker")
+    ]
+    return account.run.state["type"] == "CANCELLED" and len(set(sent)) < len(sent)
 
 
 def _deserves(world: World, account: Account, executions: list[Execution]) -> bool:
