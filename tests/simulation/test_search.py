@@ -218,6 +218,13 @@ def test_cancellation_stands_when_the_controller_overwrites_it_and_dies():
     assert not outcome.violations
 
 
+@pytest.mark.parametrize("waits", [{"code": "pauses"}, {"code": "raises-once", "retries": 1}])
+def test_flow_that_waits_in_a_task_which_ecs_does_not_show_keeps_its_room(waits):
+    large = waits | {"work_seconds": 150, "is_large": True, "tasks": [{"invisible_seconds": 300}]}
+    outcome = play(Schedule.parse(json.dumps({"runs": [large, {"work_seconds": 150}], "max_vcpus": 2})))
+    assert ("a run waited for room" in outcome.covered, outcome.violations) == (True, [])
+
+
 def test_state_whose_reply_was_lost_does_not_undo_a_cancellation():
     runs = [{}, {}, {"code": "suspends", "acts": [{"action": "cancel", "nth": 3}]}]
     lossy = [{"trouble": "prefect-replies-lost", "seconds": 200}]

@@ -30,6 +30,11 @@ if TYPE_CHECKING:
 _ADMISSION = TypeAdapter(Admission)
 # No limit in Prefect has this name.
 _POOL = "/"
+_MAY_HAVE_A_TASK = {
+    "operator": "or_",
+    "type": {"any_": ["PENDING", "RUNNING"]},
+    "name": {"any_": ["Paused", "AwaitingRetry"]},
+}
 
 logger = logging.getLogger("prefect.workers.admission")
 
@@ -58,7 +63,7 @@ class Gate:
         tasks = live_tasks(self._ecs, configuration["cluster"], admission.installation, self._pool)
         seen = {UUID(task.run_id) for task in tasks if task.run_id}
         # ECS may not show a new task for five minutes, and other workers take runs too.
-        unseen = self._read({"state": {"type": {"any_": ["PENDING", "RUNNING"]}}, "id": {"not_any_": list(seen)}})
+        unseen = list(filter(_has_a_task, self._read({"state": _MAY_HAVE_A_TASK, "id": {"not_any_": list(seen)}})))
         awaited = {*submitting, *(run.id for run in unseen)}
         self._admitted = {id: each for id, each in self._admitted.items() if id in awaited}
         children, free = due_children(self._prefect, self._pool, self._queues, seen | awaited)
@@ -126,6 +131,13 @@ class Gate:
         pool, wanted = pool_named(self._pool), FlowRunFilter.model_validate(criteria)
         read = partial(self._prefect.read_flow_runs, work_pool_filter=pool, flow_run_filter=wanted)
         return list(every(partial(read, sort=FlowRunSort.ID_DESC)))
+
+
+def _has_a_task(run: FlowRun) -> bool:
+    """A blocking pause and a flow's own retry wait inside the task."""
+    if run.state and run.state.is_scheduled():
+        return run.empirical_policy.retry_type == "in_process"
+    return not (run.state and run.state.state_details.pause_reschedule)
 
 
 def _limit_of(deployment: DeploymentResponse) -> GlobalConcurrencyLimitResponse | None:
