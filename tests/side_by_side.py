@@ -6,6 +6,7 @@ import shlex
 import subprocess
 import tempfile
 import threading
+import uuid
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -78,7 +79,7 @@ class SideBySide:
     def new_run(self, flow, file=FLOWS, **of_deployment):
         deployment = self.client.create_deployment(
             self.client.create_flow_from_name(flow),
-            "task",
+            uuid.uuid4().hex,
             entrypoint=f"{file.name}:{flow}",
             pull_steps=[{"prefect.deployments.steps.set_working_directory": {"directory": str(file.parent)}}],
             **of_deployment,
