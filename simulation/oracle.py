@@ -157,7 +157,7 @@ def _deserves(world: World, account: Account, executions: list[Execution]) -> bo
         has_excuse = any(what in _FATAL for each in executions for what in account.struck(each))
         # After one that began before a person's retry, that retry may still fail to start.
         may_be_followed = executions[-1].began < account.grants[-1] or may_grow(world, account, executions[-1])
-        if name == TASK_STOPPED or not may_be_followed:
+        if name == TASK_STOPPED or not (may_be_followed or _is_owed_a_rerun(world, account, executions[-1])):
             return name == TASK_STOPPED and has_excuse
     if any(mishap.what in _LASTING for mishap in account.mishaps) and name == FAILED_TO_START:
         return True

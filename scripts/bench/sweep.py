@@ -72,6 +72,7 @@ def measure() -> Iterator[Measure]:
         project.deploy().require_success()
         sandbox.aws("events").disable_rule(Name=f"{NAME}-sweep")
         own = {"DEPLOYMENT": NAME, "OWNER": f"{ACCOUNT}/{REGION}/{NAME}", "AWS_DEFAULT_REGION": REGION}
+        own["IAM_PROPAGATION_SECONDS"] = "0"
         dynamodb, costs, have = sandbox.aws("dynamodb"), [], len(POOLS)
         with patch.dict(os.environ, project.environment | own, clear=True):
             for pools in (FEW, MANY):
