@@ -1,4 +1,4 @@
-"""Real flows in a pool's task, while Prefect is away or loses something. Each is also run without our module."""
+"""Real flows in a pool's task, while Prefect is away or loses something. Most also run without our module."""
 
 import time
 from concurrent.futures import ThreadPoolExecutor

@@ -15,11 +15,6 @@ from cdktf_prefect_ecs.contract.admission import MEMORY_LABEL, Sizes
 from cdktf_prefect_ecs.sizing.packing import Resources
 
 
-def sizes_of(client: SyncPrefectClient, sizes: Sizes, runs: Sequence[FlowRun]) -> dict[UUID, Resources]:
-    deployments = deployments_of(client, runs)
-    return {run.id: size_of(sizes, run, deployments) for run in runs}
-
-
 def deployments_of(client: SyncPrefectClient, runs: Sequence[FlowRun]) -> dict[UUID | None, DeploymentResponse]:
     if not (ids := {run.deployment_id for run in runs if run.deployment_id}):
         return {}

@@ -263,6 +263,11 @@ def key_of(kind: str, name: str) -> str:
     return f"{kind}/{name}"
 
 
+def pool_names_in(keys: list[str]) -> list[str]:
+    prefix = key_of(DesiredPool.kind, "")
+    return [key.removeprefix(prefix) for key in keys if key.startswith(prefix)]
+
+
 def counter_of(key: str) -> str:
     """The attribute of the unfinished item that counts for a key. A hash keeps users' text out of Terraform."""
     return hashlib.sha256(key.encode()).hexdigest()[:16]

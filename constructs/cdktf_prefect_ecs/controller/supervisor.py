@@ -21,7 +21,7 @@ from cdktf_prefect_ecs.contract.metrics import Metric
 from cdktf_prefect_ecs.contract.names import pool_task_marker
 from cdktf_prefect_ecs.contract.reading import DeployedPool, parse_request
 from cdktf_prefect_ecs.contract.records import Outage, SweepProgress
-from cdktf_prefect_ecs.contract.requests import Connection, key_of
+from cdktf_prefect_ecs.contract.requests import Connection, key_of, pool_names_in
 from cdktf_prefect_ecs.controller import pool_metrics
 from cdktf_prefect_ecs.controller.managed_object import ManagedObject
 from cdktf_prefect_ecs.controller.metrics import report
@@ -159,9 +159,7 @@ class Supervisor(ExitStack):
 
     @cached_property
     def _pools(self) -> list[WatchedPool]:
-        prefix = key_of("pool", "")
-        names = [key.removeprefix(prefix) for key in self._store.record_keys() if key.startswith(prefix)]
-        pools = [pool for name in names if (pool := self._pool(name))]
+        pools = [pool for name in pool_names_in(self._store.record_keys()) if (pool := self._pool(name))]
         for client in self._clients.values():
             peers = [pool for pool in pools if pool.client is client]
             shared = Workspace(client, [pool.name for pool in peers])

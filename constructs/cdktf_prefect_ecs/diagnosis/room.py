@@ -2,7 +2,7 @@
 
 from prefect.client.schemas.objects import FlowRun
 
-from cdktf_prefect_ecs.admission.sizes import sizes_of
+from cdktf_prefect_ecs.admission.sizes import deployments_of, size_of
 from cdktf_prefect_ecs.admission.space import own_space
 from cdktf_prefect_ecs.clients.tasks import live_tasks
 from cdktf_prefect_ecs.contract.admission import CAPACITY_LABEL
@@ -24,7 +24,7 @@ def lack_of_room(access: Access, run: FlowRun, pool: DeployedPool, place: int) -
         says = f"It lost its Spot capacity, so it waits for the fallback, which has {on_fallback}."
         return Wait("pool.room", says, "Wait for one of those to end, or raise the fallback's max_runs.")
     space = own_space(live_room(admission, pool.memory), tasks)
-    size = sizes_of(access.prefect, admission.sizes, [run])[run.id]
+    size = size_of(admission.sizes, run, deployments_of(access.prefect, [run]))
     if not space.fits(size):
         says = f"It asks for {size}, and its pool {pool.name} has no room for that"
     elif space.is_awaited or (place > 1 and not space.fits(admission.sizes.largest)):

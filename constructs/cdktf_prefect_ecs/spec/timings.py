@@ -84,15 +84,12 @@ class Timings:
     def __post_init__(self) -> None:
         for name, (minimum, maximum) in _BOUNDS.items():
             require_whole_number(f"Timings {name}", getattr(self, name), minimum=minimum, maximum=maximum)
-        self._require_above(
-            "stuck_seconds",
-            self.submit_attempts * (2 * self.submit_retry_seconds + self.submit_jitter_seconds),
-            "a run would be rescheduled while the worker is still submitting it",
-        )
-
-    def _require_above(self, name: str, floor: int, otherwise: str) -> None:
-        if getattr(self, name) <= floor:
-            raise ConfigurationError(f"Timings {name} is {getattr(self, name)}, so {otherwise}. Use more than {floor}.")
+        submitting_seconds = self.submit_attempts * (2 * self.submit_retry_seconds + self.submit_jitter_seconds)
+        if self.stuck_seconds <= submitting_seconds:
+            raise ConfigurationError(
+                f"Timings stuck_seconds is {self.stuck_seconds}, so a run would be rescheduled while the worker is "
+                f"still submitting it. Use more than {submitting_seconds}."
+            )
 
     @property
     def submit_jitter_seconds(self) -> int:

@@ -33,6 +33,7 @@ from cdktf_prefect_ecs.contract.requests import (
     PoolHosts,
     Request,
     key_of,
+    pool_names_in,
 )
 from cdktf_prefect_ecs.controller.managed_object import ManagedObject
 from cdktf_prefect_ecs.controller.provision import automations, cluster, limits, notifications, pools, result_storage
@@ -130,8 +131,8 @@ class Lifecycle:
         outcomes, faults = {}, []
         with ExitStack() as stack:
             clients: dict[Connection | None, tuple[SyncPrefectClient, Workspace]] = {}
-            keys, of_pools = self._store.record_keys(), key_of(DesiredPool.kind, "")
-            pool_names = [key.removeprefix(of_pools) for key in keys if key.startswith(of_pools)]
+            keys = self._store.record_keys()
+            pool_names = pool_names_in(keys)
             # A block that is put back has a new id, which its automations then need.
             blocks = key_of(DesiredNotification.kind, "")
             for key in sorted(keys, key=lambda key: not key.startswith(blocks)):

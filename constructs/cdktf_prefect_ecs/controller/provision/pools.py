@@ -133,7 +133,7 @@ def _is_as_wanted(managed: ManagedObject[PoolMemory], desired: DesiredPool, pool
     memory = managed.memory
     if (memory.get("id"), memory.get("limit")) != (str(pool.id), desired.limit):
         return False
-    limit = min(memory["ceiling"], memory.get("capacity") or memory["ceiling"])
+    limit = _within_capacity(memory, memory["ceiling"])
     return memory["written"] == [limit] and not _changes(managed, desired, pool, limit)
 
 
@@ -146,10 +146,14 @@ def _limit(managed: ManagedObject[PoolMemory], declared: int, live: int | None) 
     else:
         # Raising a limit that capacity holds down is no wish for a lower ceiling.
         ceiling = live if live < (written[-1] or 0) else min(max(live, managed.memory["ceiling"]), declared)
-    limit = min(ceiling, managed.memory.get("capacity") or ceiling)
+    limit = _within_capacity(managed.memory, ceiling)
     # Until Prefect has answered, either value may be the one that it holds.
     managed.remember({"limit": declared, "ceiling": ceiling, "written": [limit] if limit == live else [live, limit]})
     return limit
+
+
+def _within_capacity(memory: PoolMemory, ceiling: int) -> int:
+    return min(ceiling, memory.get("capacity") or ceiling)
 
 
 def _read(managed: ManagedObject[PoolMemory], name: str) -> WorkPool | None:
