@@ -114,8 +114,8 @@ def _ends_as_earned(world: World, account: Account) -> Findings:
         world.covered["ended by CANCEL_NEW or a pause's timeout, as its deployment asks"] += 1
     elif account.plan.is_child and any(author == "a person's automation" for _, author in _steps(account)):
         _within_limit(world, "a person's automation crashes a child", True)
-    elif _is_a_repeated_cancellation(account):
-        _within_limit(world, "the worker repeats a cancellation over a person's retry", True)
+    elif world.schedule.has_stock_worker and _is_a_repeated_cancellation(account):
+        _within_limit(world, "a stock worker repeats a cancellation over a person's retry", True)
     elif last["name"] not in ENDINGS:
         yield "no-cause", f"ended {last['name']}, which its code did not earn and which names no cause"
     elif not _deserves(world, account, executions):

@@ -162,7 +162,8 @@ class Worker:
                 if self._world.has("ecs-away"):
                     return
                 self._ecs.stop_task(pid.partition("::")[2], "Stopped by Prefect worker")
-            self._line.propose(run.id, state("CANCELLED", message="Flow run cancelled by worker."), force=True)
+            if not self._ours:
+                self._line.propose(run.id, state("CANCELLED", message="Flow run cancelled by worker."), force=True)
 
 
 class Observer:

@@ -103,3 +103,22 @@ def test_template_may_differ_only_in_what_the_controller_changes(path, value, is
         part = part[step]
     part[path[-1]] = value
     assert deployed.allows(live) == is_allowed
+
+
+WRITES = """
+import asyncio, uuid
+from unittest.mock import AsyncMock
+from prefect import states
+def writes():
+    worker = BaseWorker.get_worker_class_from_type("ecs")(work_pool_name="pool")
+    worker._client = AsyncMock()
+    for state in (states.Cancelling(), states.Scheduled()):
+        asyncio.run(worker._mark_flow_run_as_cancelled(types.SimpleNamespace(id=state.name, state=state)))
+    print([call.args[0] for call in worker._client.set_flow_run_state.call_args_list])
+prefect.cli.app = writes
+"""
+
+
+def test_worker_leaves_the_end_of_a_person_s_cancellation_to_the_controller():
+    done = start_worker(WRITES)
+    assert done.stdout == "['Scheduled']\n", done.stderr

@@ -2,6 +2,7 @@
 
 import json
 import uuid
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -18,6 +19,17 @@ _ALL = 100_000
 def claim_inputs(client: SyncPrefectClient, run_id: uuid.UUID) -> list[FlowRunInput]:
     """Every claim, and every mark that voids one."""
     return client.filter_flow_run_input(run_id, key_prefix="claim-", limit=_ALL, exclude_keys=set())
+
+
+def claiming_tasks(client: SyncPrefectClient, run_id: uuid.UUID) -> dict[str, datetime]:
+    """The ARN of each task that has claimed the run, and when it did."""
+    found = {}
+    for each in claim_inputs(client, run_id):
+        # A flow may have an input of its own with such a key.
+        with suppress(ValueError, KeyError, TypeError):
+            if isinstance(arn := json.loads(each.value)["task"], str) and each.created:
+                found[arn] = each.created
+    return found
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,15 +1,13 @@
 """A flow run's attempts, and the task of each. An attempt begins each time that a worker takes the run."""
 
-import json
 from bisect import bisect_right
-from contextlib import suppress
 from datetime import datetime, timedelta
 from itertools import pairwise
 
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.objects import FlowRun
 
-from cdktf_prefect_ecs.clients.claims import claim_inputs
+from cdktf_prefect_ecs.clients.claims import claiming_tasks
 from cdktf_prefect_ecs.diagnosis.cluster import Cluster
 from cdktf_prefect_ecs.diagnosis.runs import last_task_of
 
@@ -33,11 +31,7 @@ class Attempts:
             for before, state in pairwise([None, *states])
             if state and state.is_pending() and not (before and before.is_pending())
         ]
-        for claim in claim_inputs(self._client, run.id):
-            # A flow may have an input of its own with such a key.
-            with suppress(ValueError, KeyError, TypeError):
-                if isinstance(arn := json.loads(claim.value)["task"], str) and claim.created:
-                    self._times[arn] = claim.created
+        self._times |= claiming_tasks(self._client, run.id)
 
     def __len__(self) -> int:
         return len(self._starts)

@@ -23,7 +23,7 @@ from cdktf_prefect_ecs.worker.deployed import read_deployed
 from cdktf_prefect_ecs.worker.dispatcher import Dispatcher, logger
 from cdktf_prefect_ecs.worker.refill import refill
 
-_OVERRIDDEN = ("_create_task_run", "_get_scheduled_flow_runs", "_propose_crashed_state")
+_OVERRIDDEN = ("_create_task_run", "_get_scheduled_flow_runs", "_mark_flow_run_as_cancelled", "_propose_crashed_state")
 # A poll that hangs for five minutes fails the worker's health check.
 _PATIENCE = Config(connect_timeout=5, read_timeout=10, retries={"mode": "standard"})
 
@@ -104,6 +104,11 @@ def register(stock: Any, observer: Any, dispatcher: Dispatcher) -> None:
                 await to_thread.run_sync(dispatcher.hold, flow_run.id, message)
             except Exception:
                 logger.exception("Could not schedule flow run %s again. The controller will.", flow_run.id)
+
+        async def _mark_flow_run_as_cancelled(self, flow_run: Any, *more: Any, **options: Any) -> None:
+            """The controller ends a run that a person cancels. A repeat of this write would undo their retry."""
+            if not flow_run.state.is_cancelling():
+                await super()._mark_flow_run_as_cancelled(flow_run, *more, **options)
 
         async def __aexit__(self, *error: Any) -> Any:
             if self._refill:

@@ -1,11 +1,9 @@
 """Signs of life on a host that ECS cannot vouch for: what EC2 says of its instance, and Prefect of its flows."""
 
-import json
-
 from prefect.client.schemas.objects import FlowRun
 
 from cdktf_prefect_ecs.clients.aws import Clients
-from cdktf_prefect_ecs.clients.claims import claim_inputs
+from cdktf_prefect_ecs.clients.claims import claiming_tasks
 from cdktf_prefect_ecs.clients.hosts import Host
 from cdktf_prefect_ecs.clients.tasks import Task
 from cdktf_prefect_ecs.controller.heartbeats import has_sent_heartbeat, silent_runs
@@ -56,7 +54,7 @@ def read_flows(pool: WatchedPool, host: Host) -> Flows:
 
 def _may_run_in(pool: WatchedPool, run: FlowRun, tasks: list[Task]) -> bool:
     """A run's heartbeats say nothing of a task that never claimed it."""
-    holders = {json.loads(each.value).get("task") for each in claim_inputs(pool.client, run.id)}
+    holders = claiming_tasks(pool.client, run.id)
     return any(task.arn in holders or not task.takes_claim for task in tasks if task.run_id == str(run.id))
 
 
