@@ -27,7 +27,7 @@ export CKV_SKIP_PACKAGE_UPDATE_CHECK := true
 help: ## list these commands
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-19s %s\n", $$1, $$2 }' Makefile
 
-setup: .venv/.done $(TOOLS)/node/.done $(TOOLS)/sandbox/.done $(TOOLS)/cache/controller/.done ## install everything inside the checkout
+setup: .venv/.done $(TOOLS)/node/.done $(TOOLS)/emulator/.done $(TOOLS)/sandbox/.done $(TOOLS)/cache/controller/.done ## install everything inside the checkout
 
 demo: setup ## deploy into the sandbox, run a burst of flows, stop
 	@$(BIN)/python -m sandbox demo
@@ -38,7 +38,7 @@ sandbox: setup ## the same, but stay up for the Prefect UI and `cdktf diff`
 drills: setup ## the failure drills, ours beside the stock set-up; DRILL=name plays one
 	@$(BIN)/python -m sandbox drills $(DRILL)
 
-simulate: setup ## search 10,000 schedules of faults for a broken promise; ARGS=--help lists options
+simulate: setup $(TOOLS)/newest/.done ## search 10,000 schedules of faults for a broken promise; ARGS=--help lists options
 	@$(BIN)/python -m simulation search $(ARGS)
 
 plan: setup $(TOOLS)/checkov/.done ## each stack's plan, as its pull request comment; ARGS=--help lists options
@@ -63,10 +63,10 @@ test-drills: setup ## each defence, recovery, diagnose and doctor, under faults
 test-capacity: setup ## mixed sizes, overflow, reruns with more memory, and hosts launched ahead
 	$(BIN)/pytest -n 3 tests/capacity $(ARGS)
 
-test-server: setup $(TEST_TOOLS) ## a PrefectServer on real PostgreSQL and Valkey: its drills, connect, a restore, and a new project
+test-server: setup $(TEST_TOOLS) $(TOOLS)/newest/.done $(TOOLS)/oldest/.done ## a PrefectServer on real PostgreSQL and Valkey: its drills, connect, a restore, and a new project
 	$(BIN)/pytest -n 4 tests/server $(ARGS)
 
-test-deploys: setup $(TEST_TOOLS) ## updates, destroy, and an upgrade from the last release
+test-deploys: setup $(TEST_TOOLS) $(TOOLS)/newest/.done ## updates, destroy, and an upgrade from the last release
 	$(BIN)/pytest -n 3 tests/deploys $(ARGS)
 
 test-redeploys: setup $(TEST_TOOLS) ## deploys that fail or are interrupted, secret rotation, and the script of `make test-aws`
@@ -75,7 +75,7 @@ test-redeploys: setup $(TEST_TOOLS) ## deploys that fail or are interrupted, sec
 test-examples: setup $(TOOLS)/checkov/.done ## the example stacks, and the pull request workflows with their roles
 	$(BIN)/pytest -n 4 tests/examples $(ARGS)
 
-test-compatibility: setup $(TEST_TOOLS) $(TOOLKITS) $(TOOLS)/oldest-aws/.done ## the oldest Prefect, cdktn, OpenTofu and the AWS bindings
+test-compatibility: setup $(TEST_TOOLS) $(TOOLKITS) $(TOOLS)/oldest-aws/.done $(TOOLS)/newest/.done ## the oldest and newest Prefect, cdktn, OpenTofu and the AWS bindings
 	$(BIN)/pytest -n 4 tests/compatibility $(ARGS)
 
 test-full: ## `make test` and every suite above, one after another
@@ -142,8 +142,15 @@ $(TOOLS)/cache/controller/.releases: tests/released/records.py $(TOOLS)/cache/co
 	$(BIN)/python -m tests.released.build_layers
 	@touch $@
 
-$(TOOLS)/sandbox/.done $(TOOLS)/oldest/.done: $(TOOLS)/%/.done: Pipfile.lock $(TOOLS)/conda/.done
-	$(UV) venv --allow-existing --python $(TOOLS)/conda/bin/python $(@D)
+# The default image's Python. Its bubblewrap, on Linux, gives containers their read-only root.
+$(TOOLS)/image/.done: $(TOOLS)/bootstrap/.done
+	$(BOOT)/python scripts/install_conda.py $(@D) python=3.12 $$([ "$$(uname)" != Linux ] || echo bubblewrap)
+	@touch $@
+
+$(TOOLS)/emulator/.done $(TOOLS)/oldest/.done: $(TOOLS)/conda/.done
+$(TOOLS)/sandbox/.done $(TOOLS)/newest/.done: $(TOOLS)/image/.done
+$(patsubst %,$(TOOLS)/%/.done,emulator oldest sandbox newest): $(TOOLS)/%/.done: Pipfile.lock
+	$(UV) venv --clear --python $(dir $(filter %/.done,$^))bin/python $(@D)
 	$(BOOT)/pipenv requirements --categories $* --hash --exclude-index > $(TOOLS)/requirements-$*.txt
 	$(UV) pip install --python $(@D) --compile-bytecode -r $(TOOLS)/requirements-$*.txt
 	@touch $@

@@ -6,6 +6,7 @@ import os
 import ssl
 import sys
 import tempfile
+import warnings
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Self
@@ -17,15 +18,26 @@ from cdktf_prefect_ecs.clients.servers import find_servers
 from sandbox.aws import trust_store
 from sandbox.aws.authorities import PUBLIC_ROOTS
 from sandbox.aws.backend import ACCOUNT, REGION, Backend, Json
+from sandbox.aws.read_only import BUBBLEWRAP_VARIABLE, working_bubblewrap
 from sandbox.postgres import postgres
 from sandbox.processes import Server, free_port, kill_server
 
 ROOT = Path(__file__).parent.parent
 TOOLS = ROOT / ".tools"
 SANDBOX_BIN = TOOLS / "sandbox" / "bin"
+RESOLVER = ROOT / "sandbox" / "resolver"
 
 AUTH_STRING = "admin:sandbox-password"
 DOCKER_HUB_LOGIN = "sandbox:sandbox-token"
+
+
+def image_of(environment: str) -> str:
+    """The name of Prefect's image that holds what a category of the Pipfile does."""
+    locked = json.loads((ROOT / "Pipfile.lock").read_text(encoding="utf-8"))[environment]
+    versions = {name: each["version"].removeprefix("==") for name, each in locked.items()}
+    if "prefect-aws" in versions:
+        return f"prefecthq/prefect-aws:{versions['prefect-aws']}-python3.12-prefect{versions['prefect']}"
+    return f"prefecthq/prefect:{versions['prefect']}-python3.13"
 
 
 class Sandbox:
@@ -161,10 +173,11 @@ class Sandbox:
         return dict(httpx.post(f"{self.aws_url}/_sandbox/{name}", json=body, trust_env=False).raise_for_status().json())
 
     def _fill_docker_hub(self) -> None:
-        # The only Prefect image is the one that the sandbox can really run.
-        locked = json.loads((ROOT / "Pipfile.lock").read_text(encoding="utf-8"))["sandbox"]
-        aws, prefect = (locked[name]["version"].removeprefix("==") for name in ("prefect-aws", "prefect"))
-        self.publish_upstream("registry-1.docker.io", "prefecthq/prefect-aws", f"{aws}-python3.12-prefect{prefect}")
+        # The only Prefect images are those that the sandbox can really run.
+        for environment in (each for each in ("sandbox", "newest", "oldest") if (TOOLS / each).exists()):
+            path, _, tag = image_of(environment).partition(":")
+            self.publish_upstream("registry-1.docker.io", path, tag)
+            self.control("image-programs", ending=f"{path}:{tag}", folder=str(TOOLS / environment / "bin"))
         self.publish_upstream("registry-1.docker.io", "library/python", "3.12")
         self.require_login("registry-1.docker.io", DOCKER_HUB_LOGIN)
 
@@ -199,7 +212,7 @@ class Sandbox:
         self.public_roots = stores / PUBLIC_ROOTS
         self._start(
             "ministack",
-            [SANDBOX_BIN / "python", "-P", ROOT / "sandbox" / "run_ministack.py"],
+            [TOOLS / "emulator" / "bin" / "python", "-P", ROOT / "sandbox" / "run_ministack.py"],
             f"{ministack_url}/_ministack/health",
             BIND_HOST="127.0.0.1",
             GATEWAY_PORT=str(self._ministack_port),
@@ -209,14 +222,17 @@ class Sandbox:
             # No Docker: MiniStack would otherwise find the user's, and manage containers in it.
             DOCKER_HOST=f"unix://{self.folder}/no-docker.sock",
             # Lambda's functions inherit these.
-            PYTHONPATH=str(ROOT / "sandbox" / "resolver"),
+            PYTHONPATH=str(RESOLVER),
             SANDBOX_SITES=json.dumps({f"{trust_store.HOST}:443": trust_store_port}),
             SSL_CERT_FILE=str(self.public_roots),
         )
         folders = (self.folder / "tasks", stores, TOOLS / "conda" / "bin")
+        if not (bubblewrap := working_bubblewrap(TOOLS / "image" / "bin")):
+            warnings.warn("bubblewrap does not work here, so containers get no read-only root.", stacklevel=1)
         self._start(
             "front",
             [sys.executable, "-m", "sandbox.aws", str(self._aws_port), str(trust_store_port), ministack_url, *folders],
             f"{self.aws_url}/_ministack/health",
             PYTHONPATH=str(ROOT),
+            **{BUBBLEWRAP_VARIABLE: bubblewrap or ""},
         )

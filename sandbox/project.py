@@ -16,7 +16,7 @@ from typing import Literal
 import psutil
 
 from sandbox.aws.backend import REGION, Json
-from sandbox.local import AUTH_STRING, DOCKER_HUB_LOGIN, ROOT, TOOLS, Sandbox
+from sandbox.local import AUTH_STRING, DOCKER_HUB_LOGIN, RESOLVER, ROOT, TOOLS, Sandbox
 from sandbox.processes import SandboxError, kill_tree
 
 NEWEST_PROVIDER = TOOLS / "conda" / "plugins"
@@ -33,7 +33,7 @@ def toolchain_environment(folder: Path, mirror: Path = NEWEST_PROVIDER) -> dict[
         "PATH": os.pathsep.join(
             [str(ROOT / ".venv" / "bin"), str(ROOT / "sandbox" / "bin"), *map(str, _FORKS), os.defpath]
         ),
-        "PYTHONPATH": str(ROOT),
+        "PYTHONPATH": os.pathsep.join([str(ROOT), str(RESOLVER)]),
         "CHECKPOINT_DISABLE": "1",
         # Turns off cdktf's spinner and questions.
         "CI": "1",

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import socket
 import sys
 import time
@@ -17,7 +18,10 @@ if __name__ == "__main__":
     session = os.environ.get(session, session)
     (port,) = json.loads(request)["Parameters"]["localPortNumber"]
     far_end = urlsplit(json.loads(session)["StreamUrl"])
-    with Relay(far_end.geturl(), port=int(port)):
+    with Relay(far_end.geturl(), port=int(port)) as relay:
+        # When the real one cannot resume a session, it stays alive and forwards nothing. It ends a session on SIGINT.
+        signal.signal(signal.SIGUSR1, lambda *_: relay.stop())
+        signal.signal(signal.SIGINT, lambda *_: sys.exit(0))
         print(f"Port {port} opened for sessionId {json.loads(session)['SessionId']}.", flush=True)
         # The real one ends when the task's agent goes away.
         with suppress(OSError):

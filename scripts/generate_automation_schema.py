@@ -6,6 +6,8 @@ from typing import Any
 
 from prefect.events.schemas.automations import AutomationCore
 
+from cdktf_prefect_ecs.contract.cloud import OWN_ACTIONS, OWN_METRICS
+
 SCHEMA = Path(__file__).parent.parent / "constructs/cdktf_prefect_ecs/spec/automation_schema.json"
 _KEPT = {"$ref", "additionalProperties", "anyOf", "const", "enum", "items", "minimum", "properties", "required", "type"}
 # Prefect's models convert between these, such as "3" to 3.
@@ -20,6 +22,10 @@ Json = dict[str, Any]
 
 def text() -> str:
     models = AutomationCore.model_json_schema()["$defs"]
+    models["PrefectMetric"]["enum"] += OWN_METRICS
+    for type, (required, optional) in OWN_ACTIONS.items():
+        fields = {name: {"type": "array"} if name == "emails" else {} for name in (*required, *optional)}
+        models[type] = {"properties": {"type": {"const": type}, **fields}, "required": required}
     definitions = {name: _simplified(model) for name, model in models.items()}
     for kind in ("Trigger", "Action"):
         # A misspelt action would be read as Prefect's UnknownAction, whose type is no constant.
@@ -32,10 +38,10 @@ def text() -> str:
             }
         )
     actions = {"items": {"$ref": "#/$defs/Action", "required": ["type"]}}
-    fields = dict.fromkeys(("actions", "actions_on_trigger", "actions_on_resolve"), actions)
+    lists = dict.fromkeys(("actions", "actions_on_trigger", "actions_on_resolve"), actions)
     schema = {
         "$comment": "`python -m scripts.generate_automation_schema` writes this from Prefect's models (Apache-2.0).",
-        "properties": {"trigger": {"$ref": "#/$defs/Trigger", "required": ["type"]}, **fields},
+        "properties": {"trigger": {"$ref": "#/$defs/Trigger", "required": ["type"]}, **lists},
         "$defs": definitions,
     }
     return json.dumps(schema, indent=1, sort_keys=True) + "\n"

@@ -14,6 +14,7 @@ import boto3
 
 from cdktf_prefect_ecs.contract import usage
 from cdktf_prefect_ecs.pricing.prices import TABLE
+from cdktf_prefect_ecs.sizing.regional import DATABASE_FAMILIES
 
 # The API has endpoints in few regions, and each gives the prices of all.
 _API_REGION = "us-east-1"
@@ -25,6 +26,7 @@ _LINUX_ON_DEMAND = {
     "capacitystatus": "Used",
     "marketoption": "OnDemand",
 }
+_DATABASE_CLASSES = [f"{family}.{size}" for family in DATABASE_FAMILIES for size in ("micro", "small", "medium")]
 _USAGE_TYPES: tuple[tuple[str, dict[str, str], list[str]], ...] = (
     ("AmazonECS", {}, [*usage.FARGATE_VCPU.values(), *usage.FARGATE_MEMORY.values(), usage.FARGATE_DISK]),
     ("AmazonEC2", {"productFamily": "NAT Gateway"}, [usage.NAT_GATEWAY]),
@@ -35,7 +37,7 @@ _USAGE_TYPES: tuple[tuple[str, dict[str, str], list[str]], ...] = (
     (
         "AmazonRDS",
         {"databaseEngine": "PostgreSQL", "deploymentOption": "Single-AZ"},
-        [usage.DATABASE_DISK, *(f"{usage.DATABASE_INSTANCE}db.t4g.{size}" for size in ("micro", "small", "medium"))],
+        [usage.DATABASE_DISK, *(usage.DATABASE_INSTANCE + name for name in _DATABASE_CLASSES)],
     ),
 )
 # As in USE1-Fargate-GB-Hours and EU-NatGateway-Hours. In us-east-1, older usage types have none.

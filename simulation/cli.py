@@ -46,7 +46,8 @@ def search_command(schedules: int, seed: int, replays: int, processes: int, guar
         if failure:
             sys.exit(_tell(failure, guard))
         sample = played[:: max(1, len(played) // replays)][:replays] if replays else []
-        answers = list(workers.map(_replay, filter(None, (sample[start::processes] for start in range(processes)))))
+        by_server = ([each for each in sample if each.has_newest_server == is_newest] for is_newest in (False, True))
+        answers = list(workers.map(_replay, filter(None, by_server)))
     differences = [each for _, found in answers for each in found]
     requests = sum(count for count, _ in answers)
     click.echo(f"Replayed {len(sample)} against Prefect's own rules: {requests:,} requests, {len(differences)} differ.")
@@ -111,7 +112,7 @@ def _search_without(seed: int, guard: str) -> tuple[int, Schedule | None]:
 
 def _replay(schedules: list[Schedule]) -> tuple[int, list[str]]:
     recordings = [play(schedule, record=True).exchanges for schedule in schedules]
-    answers = disagreements(recordings)
+    answers = disagreements(recordings, on_newest=schedules[0].has_newest_server)
     found = [f"{schedule.as_json()}\n  {answer}" for schedule, answer in zip(schedules, answers, strict=True) if answer]
     return sum(map(len, recordings)), found
 
@@ -124,7 +125,7 @@ def _tell(schedule: Schedule, guard: str | None) -> bool:
         click.echo(f"{seconds:9.2f}  {text}")
     for violation in outcome.violations:
         click.echo(f"Broken ({violation.rule}): {violation.detail}")
-    (difference,) = disagreements([outcome.exchanges])
+    (difference,) = disagreements([outcome.exchanges], on_newest=schedule.has_newest_server)
     click.echo(f"The model of Prefect is wrong: {difference}" if difference else "Prefect's own rules agree.")
     click.echo(f"To play it again: .venv/bin/python -m simulation play '{schedule.as_json()}'")
     return bool(outcome.violations or difference)

@@ -10,13 +10,12 @@ import json
 import re
 import sys
 from collections.abc import Iterator
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any
 from unittest.mock import AsyncMock
 from uuid import UUID
 
 import httpx
-import whenever
 
 _ID = re.compile(r"[0-9a-f]{8}-[0-9a-f-]{27}")
 _STAMP = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]+(Z|\+00:00)")
@@ -30,9 +29,11 @@ def _server(module: str) -> Any:
 
 
 class _VirtualDatetime(datetime):
+    recorded = datetime.now(UTC)
+
     @classmethod
     def now(cls, tz: Any = None) -> Any:
-        return datetime.fromisoformat(whenever.Instant.now().format_iso())
+        return cls.recorded
 
 
 class Replay:
@@ -50,8 +51,8 @@ class Replay:
             if path.startswith(_SKIPPED) or (is_read and exchange in confirmed):
                 continue
             confirmed.add(exchange)
-            with whenever.patch_current_time(whenever.Instant.parse_iso(stamp), keep_ticking=False):
-                real_status, real = await self._ask(method, self._real(path), json.loads(self._real(json.dumps(body))))
+            _VirtualDatetime.recorded = datetime.fromisoformat(stamp)
+            real_status, real = await self._ask(method, self._real(path), json.loads(self._real(json.dumps(body))))
             if real_status != status:
                 return f"{stamp} {method} {path} {body}: the model answers {status}, Prefect {real_status} {real}"
             if status < 300 and (difference := next(self._differences(reply, real, ""), None)):
@@ -123,6 +124,9 @@ async def main() -> None:
     _server("api.workers").schedule_readiness_update = lambda *_, **__: AsyncMock()
     for module in ("concurrency.lease_storage.memory", "services.repossessor"):
         _server(module).datetime = _VirtualDatetime
+    # Prefect's clock on the default image's Python.
+    pendulum: Any = importlib.import_module("pendulum")
+    pendulum.now = lambda tz="UTC": pendulum.instance(_VirtualDatetime.recorded).in_timezone(tz)
     db = _server("database").provide_database_interface()
     await db.create_db()
     engine = await db.engine()

@@ -8,10 +8,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 _ROOT = Path(__file__).parent.parent
-_PYTHON = _ROOT / ".tools" / "sandbox" / "bin" / "python"
 
 
-def disagreements(recordings: Sequence[Sequence[str]]) -> list[str | None]:
+def disagreements(recordings: Sequence[Sequence[str]], *, on_newest: bool = False) -> list[str | None]:
     """For each schedule's exchanges, the first one that Prefect answers differently."""
     with tempfile.TemporaryDirectory() as home:
         settings = {
@@ -21,7 +20,11 @@ def disagreements(recordings: Sequence[Sequence[str]]) -> list[str | None]:
         }
         outside = {name: value for name, value in os.environ.items() if not name.startswith("PREFECT_")}
         answers = subprocess.run(
-            [_PYTHON, "-m", "simulation.real_server"],
+            [
+                _ROOT / ".tools" / ("newest" if on_newest else "sandbox") / "bin" / "python",
+                "-m",
+                "simulation.real_server",
+            ],
             input="".join(f"[{','.join(exchanges)}]\n" for exchanges in recordings),
             capture_output=True,
             text=True,

@@ -114,6 +114,9 @@ class Schedule:
     """A person runs Prefect's own worker and observer in the place of ours."""
     detects_zombies: bool = False
     """A person has added the automation that crashes a run whose heartbeats stop."""
+    has_newest_server: bool = False
+    """Unlike the default one, it keeps a slot through a blocking pause, and gives a state that it substitutes the
+    transition id of the proposed one."""
     collision_strategy: Limit = "ENQUEUE"
     """Of the deployment whose limit is one run at a time."""
     automation_lags: tuple[tuple[float, ...], ...] = ()

@@ -105,6 +105,7 @@ def _schedules(**changes: st.SearchStrategy[Any]) -> st.SearchStrategy[Schedule]
         "retry_limit": _one_of(5, 5, 2),
         "rerun_interrupted": _SOMETIMES,
         "detects_zombies": _one_of(False, False, False, True),
+        "has_newest_server": _SOMETIMES,
         "collision_strategy": _one_of(*get_args(Limit)),
         "automation_lags": _up_to(4, _lags),
         "seed": st.integers(0, 255),

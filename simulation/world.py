@@ -25,7 +25,7 @@ MOST_MEMORY_MIB = 16_384
 class World:
     def __init__(self, schedule: Schedule, clock: Clock, *, record: bool) -> None:
         self.schedule, self.clock, self.random = schedule, clock, Random(schedule.seed)
-        self.server = Server(clock, Random(schedule.seed + 1), record=record)
+        self.server = Server(clock, Random(schedule.seed + 1), record=record, is_newest=schedule.has_newest_server)
         self.accounts: dict[str, Account] = {}
         self.covered: Counter[str] = Counter()
         self.trace: list[tuple[float, str]] = []

@@ -4,6 +4,7 @@ import signal
 import pytest
 from hypothesis import settings
 
+import sandbox.resolver.sitecustomize  # noqa: F401
 from sandbox.local import ROOT, TOOLS
 from sandbox.relay import Relay
 

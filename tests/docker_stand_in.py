@@ -42,7 +42,8 @@ def main(arguments):
         case ["login", "--username", "AWS", "--password-stdin", _]:
             assert sys.stdin.read()
             (STORE / "login").touch()
-        case ["build", "--platform", "linux/amd64", "--tag", image, "."]:
+        case ["build", "--platform", "linux/amd64", "--build-arg", base, "--tag", image, "."]:
+            assert f"ARG {base.partition('=')[0]}\n" in Path("Dockerfile").read_text()
             _build(image)
         case ["pull", "--platform", "linux/amd64", image]:
             ecr, repository, tag = _in_ecr(image)

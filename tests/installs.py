@@ -9,7 +9,7 @@ from sandbox.local import ROOT, TOOLS
 
 BOOT = TOOLS / "bootstrap" / "bin"
 # The only Python for which the full Prefect has been downloaded.
-PYTHON = TOOLS / "conda" / "bin" / "python"
+PYTHON = TOOLS / "image" / "bin" / "python"
 _GIT = ("git", "-c", "user.name=Test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false")
 
 
@@ -27,11 +27,12 @@ def uv(folder, *arguments, **settings):
     return run([BOOT / "uv", *arguments], folder, os.environ | offline | settings)
 
 
-def locked_versions(folder):
+def locked_versions(folder, *categories):
     """A constraints file. The cache lists newer releases than it holds."""
     lock = json.loads((ROOT / "Pipfile.lock").read_text())
     path = folder / "constraints.txt"
-    path.write_text("".join(f"{name}{it['version']}\n" for name, it in (lock["default"] | lock["sandbox"]).items()))
+    packages = {name: it for each in ("default", *categories) for name, it in lock[each].items()}
+    path.write_text("".join(f"{name}{it['version']}\n" for name, it in packages.items()))
     return path
 
 

@@ -17,6 +17,7 @@ _UNSCOPED = {
     "ecs:ListTaskDefinitionFamilies",
     "servicequotas:GetAWSDefaultServiceQuota",
 }
+_LISTING = {"continuation-token", "delimiter", "encoding-type", "list-type", "max-keys", "prefix"}
 _SERVICE_ROLES = {
     "elasticache.amazonaws.com": "AWSServiceRoleForElastiCache",
     "elasticloadbalancing.amazonaws.com": "AWSServiceRoleForElasticLoadBalancing",
@@ -152,6 +153,21 @@ class _Rules:
         use = "kms:Decrypt" if action == "logs:GetLogEvents" else "kms:GenerateDataKey"
         if "kmsKeyId" in group:
             yield use, group["kmsKeyId"], {"kms:ViaService": f"logs.{REGION}.amazonaws.com"}
+
+    def _s3(self, action, sent):
+        method, query = action.removeprefix("s3:"), sent["query"]
+        bucket, _, key = sent["path"].lstrip("/").partition("/")
+        if not key:
+            assert (method in ("GET", "HEAD"), query.keys() - _LISTING) == (True, set()), sent
+            yield "s3:ListBucket", f"arn:aws:s3:::{bucket}", {"s3:prefix": query.get("prefix", "")}
+            return
+        needed = {"GET": "GetObject", "HEAD": "GetObject", "PUT": "PutObject", "POST": "PutObject"}.get(method)
+        needed = needed or ("AbortMultipartUpload" if "uploadId" in query else "DeleteObject")
+        yield f"s3:{needed}", f"arn:aws:s3:::{bucket}/{key}"
+        (rule,) = self._aws("s3").get_bucket_encryption(Bucket=bucket)["ServerSideEncryptionConfiguration"]["Rules"]
+        if key_arn := rule["ApplyServerSideEncryptionByDefault"].get("KMSMasterKeyID"):
+            use = "kms:GenerateDataKey" if needed == "PutObject" else "kms:Decrypt"
+            yield use, key_arn, {"kms:ViaService": f"s3.{REGION}.amazonaws.com"}
 
     def _secretsmanager(self, action, sent):
         yield action, sent["SecretId"]

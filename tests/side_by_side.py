@@ -108,7 +108,7 @@ def side_by_side(folder, image, *, job, worker):
     emulator = {"BIND_HOST": "127.0.0.1", "GATEWAY_PORT": str(ports["s3"]), "SFTP_ENABLED": "0"}
     emulator |= {"IOT_MTLS_ENABLED": "0", "DOCKER_HOST": f"unix://{folder}/no-docker.sock"}
     start_prefect = [image / "bin/prefect", "server", "start", "--host", "127.0.0.1", "--port", str(ports["prefect"])]
-    start_s3 = [TOOLS / "sandbox/bin/python", "-P", ROOT / "sandbox/run_ministack.py"]
+    start_s3 = [TOOLS / "emulator/bin/python", "-P", ROOT / "sandbox/run_ministack.py"]
     with ExitStack() as running:
         servers = []
         for name, command, settings, ready_url in (

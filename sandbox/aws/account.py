@@ -1,18 +1,29 @@
-"""What AWS puts into an account by itself: service-linked roles, and its own AMIs."""
+"""What AWS puts into an account by itself: service-linked roles, its own AMIs, and what it offers there."""
 
+import re
 import time
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from urllib.parse import parse_qsl
 from xml.sax.saxutils import escape
 
-from sandbox.aws.backend import AwsError, Backend, Json, last_part
+from sandbox.aws.backend import ACCOUNT, REGION, AwsError, Backend, Json, last_part
 from sandbox.aws.faults import Faults, FaultsByInstallation
 
 _ROLES = {
     "elasticache": "AWSServiceRoleForElastiCache",
     "elasticloadbalancing": "AWSServiceRoleForElasticLoadBalancing",
     "rds": "AWSServiceRoleForRDS",
+}
+_ZONES = "".join(f"<AvailabilityZone><Name>{REGION}{each}</Name></AvailabilityZone>" for each in "abc")
+_SETTINGS = {
+    "GetEbsDefaultKmsKeyId": "<kmsKeyId>alias/aws/ebs</kmsKeyId>",
+    "DescribeVpcBlockPublicAccessOptions": "<vpcBlockPublicAccessOptions><internetGatewayBlockMode>off"
+    "</internetGatewayBlockMode></vpcBlockPublicAccessOptions>",
+    "DescribeOrderableDBInstanceOptions": "<DescribeOrderableDBInstanceOptionsResult><OrderableDBInstanceOptions>"
+    "<OrderableDBInstanceOption><EngineVersion>17.5</EngineVersion><StorageType>gp3</StorageType>"
+    f"<AvailabilityZones>{_ZONES}</AvailabilityZones></OrderableDBInstanceOption></OrderableDBInstanceOptions>"
+    "</DescribeOrderableDBInstanceOptionsResult>",
 }
 
 
@@ -33,6 +44,22 @@ class Account:
                 "Unable to assume the service linked role. Please verify that the ECS service linked role exists.",
             )
 
+    def delete_log_group(self, request: Json) -> Json | None:
+        name, logs = request["logGroupName"], self._backend.client("logs")
+        found = re.fullmatch(r"/aws/ecs/containerinsights/(.+)/performance", name)
+        if not (found and self._faults.of(found[1]).insights_write_late):
+            return None
+        logs.delete_log_group(logGroupName=name)
+        logs.create_log_group(logGroupName=name)
+        logs.put_retention_policy(logGroupName=name, retentionInDays=1)
+        return {}
+
+    def get_account_plan_state(self, _: Json) -> Json:
+        return {"accountId": ACCOUNT, "accountPlanType": "PAID", "accountPlanStatus": "ACTIVE"}
+
+    def describe_effective_policy(self, _: Json) -> Json:
+        raise AwsError("AWSOrganizationsNotInUseException", "Your account is not a member of an organization.")
+
     def create_repository_creation_template(self, _: Json) -> None:
         self._link_role("ecr", "AWSServiceRoleForECRTemplate")
 
@@ -51,6 +78,8 @@ class Account:
         sent = dict(parse_qsl(body.decode()))
         if sent["Action"] == "CreateAutoScalingGroup":
             self._link_role("autoscaling", "AWSServiceRoleForAutoScaling")
+        if settings := _SETTINGS.get(action := sent["Action"]):
+            return f"<{action}Response>{settings}</{action}Response>"
         if sent["Action"] != "DescribeImages" or sent.get("Filter.1.Name") != "image-id":
             return None
         made = datetime.now(UTC) - timedelta(days=faults.ami_age_days)

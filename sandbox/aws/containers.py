@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Protocol
 
+from sandbox.aws.backend import Json
 from sandbox.aws.process import Process
 from sandbox.aws.stand_in import StandIn
 
@@ -20,8 +21,9 @@ class Container(Protocol):
 
 
 def start_container(
-    image: str, command: list[str], environment: dict[str, str], folder: Path, memory_mib: int
+    definition: Json, command: list[str], environment: dict[str, str], folder: Path, memory_mib: int
 ) -> Container:
-    if image.endswith(f":{STAND_IN_TAG}"):
+    if definition["image"].endswith(f":{STAND_IN_TAG}"):
         return StandIn(command, environment, folder, memory_mib)
-    return Process(command, environment, folder)
+    volumes = [each["containerPath"] for each in definition.get("mountPoints", []) if not each.get("readOnly")]
+    return Process(command, environment, folder, volumes if definition.get("readonlyRootFilesystem") else None)

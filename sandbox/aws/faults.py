@@ -1,6 +1,7 @@
 """What is wrong with AWS just now, for each installation. A drill sets these."""
 
 from dataclasses import dataclass, field
+from typing import Literal
 
 from sandbox.aws import pace
 from sandbox.aws.backend import Json, last_part
@@ -43,6 +44,10 @@ class Faults:
     """The fates of the next STOPPED events: lost, duplicated or late."""
     event_delay_seconds: float = 0
     """All task events come so late."""
+    guardduty: Literal["running", "refused"] | None = None
+    """GuardDuty adds its container to each Fargate task. An organization's policy may refuse the pull of its image."""
+    insights_write_late: bool = False
+    """Container Insights makes its log group again, once that has been deleted after its cluster."""
     health_checks_go_on: bool = False
     """ECS always goes on with a container's health check. To save CPU, the model stops once a deployment is done."""
 

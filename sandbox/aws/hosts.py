@@ -71,8 +71,14 @@ class Host:
 
     def describe(self, *, with_health: bool = False) -> Json:
         runtime = "IMPAIRED" if self.condition == "broken-docker" else "OK"
-        status = runtime if self.is_connected else "INSUFFICIENT_DATA"
-        health = {"overallStatus": status, "details": [{"type": "CONTAINER_RUNTIME", "status": status}]}
+        checks = {
+            "CONTAINER_RUNTIME": runtime if self.is_connected else "INSUFFICIENT_DATA",
+            "AGENT_CONNECTIVITY": "OK" if self.is_connected else "IMPAIRED",
+        }
+        health = {
+            "overallStatus": "IMPAIRED" if "IMPAIRED" in checks.values() else "OK",
+            "details": [{"type": type, "status": status} for type, status in checks.items()],
+        }
         return {
             **({"healthStatus": health} if with_health else {}),
             "containerInstanceArn": self.arn,
@@ -138,6 +144,12 @@ class Hosts:
         """Make a host one that registered before its capacity provider existed."""
         for host in self._named([request["host"]]):
             host.provider = None
+        return {}
+
+    def fail_registration(self, request: Json) -> Json:
+        """Make a host one to which ECS could not attach a trunk."""
+        for host in self._named([request["host"]]):
+            host.status = "REGISTRATION_FAILED"
         return {}
 
     def set_condition(self, request: Json) -> Json:

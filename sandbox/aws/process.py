@@ -3,27 +3,42 @@
 import os
 import signal
 import subprocess
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 import psutil
 
+from sandbox.aws.read_only import confinement
 from sandbox.processes import free_port
 
 
 class Process:
     ran_out_of_memory = False
 
-    def __init__(self, command: list[str], environment: dict[str, str], folder: Path) -> None:
-        folder.mkdir(parents=True, exist_ok=True)
+    def __init__(
+        self, command: list[str], environment: dict[str, str], folder: Path, volumes: Sequence[str] | None = None
+    ) -> None:
+        """With `volumes`, it can write to nothing but these paths of its own file system."""
+        writable = [folder / path.lstrip("/") for path in volumes or ()]
+        for each in (folder, *writable):
+            each.mkdir(parents=True, exist_ok=True)
         # Each real task has a file system and a network of its own. These share the machine's.
         own = {"HOME": str(folder), "PREFECT_WORKER_WEBSERVER_PORT": str(free_port())}
+        self._confinement = [] if volumes is None else confinement(writable)
+        if self._confinement:
+            own |= {"HOME": str(folder / environment.get("HOME", "/root").lstrip("/")), "TMPDIR": str(folder / "tmp")}
         self._environment = {**os.environ, **environment, **own}
         self._descendants: list[psutil.Process] = []
         self._output = folder / "output.log"
         with self._output.open("wb") as log:
             self._process = subprocess.Popen(
-                command, env=self._environment, cwd=folder, stdout=log, stderr=log, start_new_session=True
+                [*self._confinement, *command],
+                env=self._environment,
+                cwd=folder,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
             )
 
     def last_lines(self) -> list[str]:
@@ -46,21 +61,27 @@ class Process:
         self._kill_descendants()
 
     def freeze(self) -> None:
-        self._process.send_signal(signal.SIGSTOP)
+        self._first().suspend()
 
     def probe(self, command: list[str]) -> bool:
-        return subprocess.run(command, env=self._environment, capture_output=True, check=False).returncode == 0
+        done = subprocess.run([*self._confinement, *command], env=self._environment, capture_output=True, check=False)
+        return done.returncode == 0
+
+    def _first(self) -> psutil.Process:
+        """bubblewrap stays as the command's parent, and passes no signal on."""
+        started = psutil.Process(self._process.pid)
+        return next(iter(started.children()), started) if self._confinement else started
 
     def _signal_first(self, number: int) -> None:
         """Prefect's runner gives the flow a session of its own, so it can be found only while the runner lives."""
         if self._process.poll() is not None:
             return
         # Frozen, it starts nothing between the look and the signal.
-        self._process.send_signal(signal.SIGSTOP)
         with suppress(psutil.NoSuchProcess):
-            self._descendants += psutil.Process(self._process.pid).children(recursive=True)
-        self._process.send_signal(number)
-        self._process.send_signal(signal.SIGCONT)
+            (first := self._first()).suspend()
+            self._descendants += first.children(recursive=True)
+            first.send_signal(number)
+            first.resume()
 
     def _kill_descendants(self) -> None:
         for known in self._descendants:

@@ -1,6 +1,7 @@
 """What ECS does with the execution role before a container starts: secrets, log group and image."""
 
 import json
+import os
 import random
 import re
 import shutil
@@ -11,7 +12,7 @@ from pathlib import Path
 from botocore.exceptions import ClientError
 
 from sandbox.aws import pace
-from sandbox.aws.backend import ACCOUNT, Backend, Json, arn
+from sandbox.aws.backend import ACCOUNT, REGION, Backend, Json, arn
 from sandbox.aws.ecr import Ecr
 from sandbox.aws.faults import Faults
 from sandbox.aws.trail import Trail
@@ -22,6 +23,12 @@ _ECR_IMAGE = re.compile(
 )
 _SECRETS = "ResourceInitializationError: unable to pull secrets or registry auth"
 _NO_ANSWER = "failed to do request: dial tcp 192.0.2.1:443: i/o timeout"
+_GUARDDUTY_IMAGE = f"694911143906.dkr.ecr.{REGION}.amazonaws.com/aws-guardduty-agent-fargate:v1.0.0-Fg_x86_64"
+_GUARDDUTY_REPOSITORY = f"arn:aws:ecr:{REGION}:694911143906:repository/aws-guardduty-agent-fargate"
+_GUARDDUTY_REFUSAL = (
+    f"CannotPullContainerError: pull image manifest has been retried 1 time(s): failed to resolve ref "
+    f"{_GUARDDUTY_IMAGE}: unexpected status from HEAD request: 403 Forbidden"
+)
 
 
 class StartError(Exception):
@@ -33,6 +40,7 @@ class Startup:
         self._backend, self._ecr, self._trail = backend, ecr, trail
         self._random, self._counting = random.Random(0), threading.Lock()
         self._image_files: dict[str, Path] = {}
+        self._image_programs: dict[str, str] = {}
 
     def draw_seconds(self) -> float:
         return pace.TASK_START + self._random.uniform(-1, 1) * pace.TASK_START_SPREAD
@@ -55,6 +63,26 @@ class Startup:
     def set_image_files(self, request: Json) -> Json:
         self._image_files[request["image"]] = Path(request["folder"])
         return {}
+
+    def set_image_programs(self, request: Json) -> Json:
+        self._image_programs[request["ending"]] = request["folder"]
+        return {}
+
+    def environment_of(self, image: str) -> dict[str, str]:
+        """An image that has no programs of its own gets the sandbox's."""
+        folders = [folder for ending, folder in self._image_programs.items() if image.endswith(ending)]
+        return {"PATH": os.pathsep.join([*folders, os.defpath])} if folders else {}
+
+    def add_agent(self, role: str, task_id: str, faults: Faults) -> Json:
+        """GuardDuty's container. The task runs on without it if it cannot be pulled."""
+        agent = {"name": f"aws-guardduty-agent-{task_id[:5]}", "image": _GUARDDUTY_IMAGE}
+        try:
+            for action in ("ecr:BatchGetImage", "ecr:GetDownloadUrlForLayer"):
+                self._require(role, action, _GUARDDUTY_REPOSITORY, "")
+            is_refused = faults.guardduty == "refused"
+        except StartError:
+            is_refused = True
+        return agent | ({"reason": _GUARDDUTY_REFUSAL, "lastStatus": "STOPPED"} if is_refused else {})
 
     def unpack(self, image: str, folder: Path) -> None:
         """Put the files of the image's working directory into the container's."""

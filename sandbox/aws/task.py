@@ -51,6 +51,7 @@ class Task:
         self._stop_requested, self._changing = threading.Event(), threading.RLock()
         self._start_seconds = world.startup.draw_seconds()
         self._container_definition: Json = definition["containerDefinitions"][0]
+        self._own: Json = {key: self._container_definition[key] for key in ("name", "image")}
         overrides = request.get("overrides", {})
         self._override: Json = next(iter(overrides.get("containerOverrides", [])), {})
         sizes = {**self._container_definition, **definition, **self._override, **overrides}
@@ -150,7 +151,11 @@ class Task:
                 self.host = self.host or self._wait_for_host()
                 self.state["containerInstanceArn"] = self.host.arn
             self._world.subnets.take(self.id, self._subnets)
-            self.state["containers"] = [{key: self._container_definition[key] for key in ("name", "image")}]
+            self.state["containers"] = [self._own]
+            if self.is_fargate and self.faults.guardduty:
+                role = self.definition["executionRoleArn"]
+                # ECS lists containers in no fixed order.
+                self.state["containers"].insert(0, self._world.startup.add_agent(role, self.id, self.faults))
             self._report("PENDING")
             exit_code = self._run()
         except StartError as error:
@@ -162,10 +167,12 @@ class Task:
 
     def _wind_down(self, exit_code: int | None) -> None:
         if exit_code is not None and not self.is_stopped:
-            (container,) = self.state["containers"]
-            container["exitCode"] = exit_code
+            self._own["exitCode"] = exit_code
             if self.container and self.container.ran_out_of_memory:
-                container["reason"] = "OutOfMemoryError: Container killed due to memory usage"
+                self._own["reason"] = "OutOfMemoryError: Container killed due to memory usage"
+            for added in self.state["containers"][:-1]:
+                # ECS ends it once the essential container has ended.
+                added.update({} if "reason" in added else {"exitCode": 137})
             self._report("STOPPING", stoppingAt=time.time())
         if self._subnets and self.state["containers"]:
             self._report("DEPROVISIONING", executionStoppedAt=time.time())
@@ -196,7 +203,8 @@ class Task:
         self._wait_for_agent()
         if self.host and self.host.condition in _HOST_FAULTS:
             raise StartError(_HOST_FAULTS[self.host.condition])
-        environment = {pair["name"]: self._inside(pair["value"]) for pair in definition.get("environment", [])}
+        environment = self._world.startup.environment_of(definition["image"])
+        environment |= {pair["name"]: self._inside(pair["value"]) for pair in definition.get("environment", [])}
         environment |= {pair["name"]: pair["value"] for pair in self._override.get("environment", [])} | secrets
         environment.setdefault("SSL_CERT_FILE", str(self._world.trusted))
         environment["AWS_SESSION_TOKEN"] = self.definition.get("taskRoleArn", "")
@@ -207,7 +215,7 @@ class Task:
         self._world.startup.unpack(definition["image"], self._world.folder / self.id)
         try:
             self.container = start_container(
-                definition["image"], command, environment, self._world.folder / self.id, self.needs.memory
+                definition, command, environment, self._world.folder / self.id, self.needs.memory
             )
         except OSError as error:
             raise StartError(f"CannotStartContainerError: {error}") from None
@@ -215,7 +223,7 @@ class Task:
             self.container.stop(0)
         if self.state["enableExecuteCommand"]:
             agents = [{"name": "ExecuteCommandAgent", "lastStatus": "RUNNING"}]
-            self.state["containers"][0] |= {"runtimeId": self.runtime_id, "managedAgents": agents}
+            self._own |= {"runtimeId": self.runtime_id, "managedAgents": agents}
         self._report("RUNNING", startedAt=time.time())
         exit_code = self.container.wait()
         if not (self.host and self.host.is_down):
@@ -257,6 +265,6 @@ class Task:
 
 
 def _container_status(task_status: str, container: Json) -> str:
-    if task_status in ("DEPROVISIONING", "STOPPED") or "exitCode" in container:
+    if task_status in ("DEPROVISIONING", "STOPPED") or container.keys() & {"exitCode", "reason"}:
         return "STOPPED"
     return "RUNNING" if task_status == "STOPPING" else task_status

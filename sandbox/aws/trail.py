@@ -28,6 +28,8 @@ class Trail:
             return
         if target := request.headers.get("X-Amz-Target"):
             operation, parameters = target.partition(".")[2], json.loads(request.get_data())
+        elif signature[1] == "s3":
+            operation, parameters = request.method, {"path": request.path, "query": request.args.to_dict()}
         else:
             parameters = dict(parse_qsl(request.get_data().decode()))
             operation = parameters.get("Action", request.path)

@@ -83,6 +83,7 @@ _WHOLE_PLAY: list[Round] = [
         Drill("worker-killed", FARGATE, outages.worker_killed),
         Drill("observer-misses-stops", SPOT, stops.observer_misses_stops),
         Drill("lasting-causes", FARGATE, stops.lasting_causes),
+        Drill("guardduty", SPOT, stops.guardduty, (OURS,)),
         Drill("parents-fill-pool", PARENTS, children.parents_fill_pool, (OURS, STOCK)),
         Drill("deploy-in-burst", EC2, bursts.deploy_in_burst),
     ),

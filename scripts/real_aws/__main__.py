@@ -4,6 +4,7 @@ import os
 import re
 import secrets
 import signal
+from collections.abc import Collection
 from pathlib import Path
 
 import click
@@ -13,19 +14,24 @@ from botocore.exceptions import BotoCoreError, ClientError
 from cdktf_prefect_ecs import ConfigurationError
 from scripts.real_aws.cost import estimate
 from scripts.real_aws.leftovers import leftovers
-from scripts.real_aws.trial import ROOT, Trial
+from scripts.real_aws.trial import PARTS_FILE, ROOT, Trial
 from stacks.settings import require_variables
 
 _VARIABLES = {
     "AWS_REGION": "the region to deploy to, such as eu-west-1",
+    "TF_VAR_docker_hub": "a Docker Hub login, written username:token",
+}
+_WITHOUT_A_SERVER = {
     "PREFECT_API_URL": "a Prefect API that this machine and AWS can both reach",
     "TF_VAR_prefect_auth": "its API key, or its auth string",
-    "TF_VAR_docker_hub": "a Docker Hub login, written username:token",
 }
 
 
 @click.command()
 @click.option("--account", required=True, help="The id of a scratch AWS account. Your credentials must belong to it.")
+@click.option(
+    "--with", "parts", multiple=True, type=click.Choice(["ec2", "server"]), help="Also try an EC2 pool or a server."
+)
 @click.option("--clean-up", "earlier", metavar="NAME", help="Only destroy an earlier trial, and list what is left.")
 @click.option(
     "--folder",
@@ -33,16 +39,19 @@ _VARIABLES = {
     default=ROOT / ".test-aws",
     help="Where each trial keeps Terraform's state.",
 )
-def main(account: str, earlier: str | None, folder: Path) -> None:
+def main(account: str, parts: Collection[str], earlier: str | None, folder: Path) -> None:
     """Deploy the smallest stack to AWS, plan it again, run the canary, destroy it, and list what is left."""
-    aws = _session_of(account)
     name = earlier or f"trial-{secrets.token_hex(3)}"
-    trial = Trial(name, account, folder / name)
-    if earlier and not (re.fullmatch(r"trial-[0-9a-f]{6}", name) and trial.folder.is_dir()):
-        raise click.ClickException(f"{folder} has no trial named {name}.")
+    if earlier:
+        if not (re.fullmatch(r"trial-[0-9a-f]{6}", name) and (folder / name / PARTS_FILE).exists()):
+            raise click.ClickException(f"{folder} has no trial named {name}.")
+        parts = (folder / name / PARTS_FILE).read_text(encoding="utf-8").split()
+    aws = _session_of(account, _VARIABLES | ({} if "server" in parts else _WITHOUT_A_SERVER))
+    trial = Trial(name, account, folder / name, parts)
     if not earlier:
-        click.echo(estimate())
-        click.echo(f"This creates and destroys {name} in {aws.region_name}, and in {os.environ['PREFECT_API_URL']}.")
+        click.echo(estimate(parts))
+        elsewhere = "" if "server" in parts else f", and in {os.environ['PREFECT_API_URL']}"
+        click.echo(f"This creates and destroys {name} in {aws.region_name}{elsewhere}.")
         if click.prompt("To confirm that this is a scratch account, type its id").strip() != account:
             raise click.ClickException("That is another id. Nothing was created.")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -61,11 +70,11 @@ def main(account: str, earlier: str | None, folder: Path) -> None:
     click.echo("Nothing unexpected is left." if earlier else "Passed, and nothing unexpected is left.")
 
 
-def _session_of(account: str) -> Session:
+def _session_of(account: str, variables: dict[str, str]) -> Session:
     if not re.fullmatch(r"\d{12}", account):
         raise click.ClickException("Name a scratch account by its 12 digits: make test-aws ACCOUNT=111122223333")
     try:
-        aws = Session(region_name=require_variables(os.environ, _VARIABLES)["AWS_REGION"])
+        aws = Session(region_name=require_variables(os.environ, variables)["AWS_REGION"])
         actual = aws.client("sts").get_caller_identity()["Account"]
     except (BotoCoreError, ClientError, ConfigurationError) as error:
         raise click.ClickException(str(error)) from None

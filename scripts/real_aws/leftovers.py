@@ -53,6 +53,18 @@ _LISTINGS = (
     _Listing(
         "Creation template", "ecr", "describe_repository_creation_templates", "repositoryCreationTemplates[].[prefix]"
     ),
+    _Listing("Host group", "autoscaling", "describe_auto_scaling_groups", "AutoScalingGroups[].[AutoScalingGroupName]"),
+    _Listing("Launch template", "ec2", "describe_launch_templates", "LaunchTemplates[].[LaunchTemplateName]"),
+    _Listing("Load balancer", "elbv2", "describe_load_balancers", "LoadBalancers[].[LoadBalancerName]"),
+    _Listing("Database", "rds", "describe_db_instances", "DBInstances[].[DBInstanceIdentifier]"),
+    _Listing(
+        "Snapshot",
+        "rds",
+        "describe_db_snapshots",
+        "DBSnapshots[].[DBSnapshotIdentifier]",
+        "RDS charges for its storage until you delete it, or its retained backup.",
+    ),
+    _Listing("Valkey", "elasticache", "describe_replication_groups", "ReplicationGroups[].[ReplicationGroupId]"),
     _Listing("Function", "lambda", "list_functions", "Functions[].[FunctionName]"),
     _Listing("Layer", "lambda", "list_layers", "Layers[].[LayerName]"),
     _Listing("Table", "dynamodb", "list_tables", "TableNames[].[@]"),

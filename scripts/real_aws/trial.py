@@ -6,37 +6,45 @@ import shlex
 import signal
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import click
 
+from cdktf_prefect_ecs.contract.cloud import cloud_account_url
+
 ROOT = Path(__file__).parents[2]
+PARTS_FILE = "parts"
 
 
-def is_prefect_cloud(url: str) -> bool:
-    return ".prefect.cloud/" in url
+def server_of(trial: str) -> str:
+    return f"{trial}-prefect"
 
 
 class Trial:
     """Its folder holds Terraform's state, so a later command can finish a clean-up."""
 
-    def __init__(self, name: str, account: str, folder: Path) -> None:
+    def __init__(self, name: str, account: str, folder: Path, parts: Collection[str]) -> None:
         self.name, self.folder = name, folder
-        credential = "PREFECT_API_KEY" if is_prefect_cloud(os.environ["PREFECT_API_URL"]) else "PREFECT_API_AUTH_STRING"
+        self._server = server_of(name) if "server" in parts else None
         self._environment = {
             **os.environ,
             "TRIAL_NAME": name,
             "TRIAL_ACCOUNT": account,
+            "TRIAL_PARTS": " ".join(parts),
             "AWS_DEFAULT_REGION": os.environ["AWS_REGION"],
             "PYTHONPATH": os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")])),
             # Turns off cdktf's spinner and questions.
             "CI": "1",
-            # For `doctor`, which reads Prefect's own settings.
-            credential: os.environ["TF_VAR_prefect_auth"],  # noqa: SIM112
         }
+        if not self._server:
+            # For `doctor`, which reads Prefect's own settings.
+            setting = (
+                "PREFECT_API_KEY" if cloud_account_url(os.environ["PREFECT_API_URL"]) else "PREFECT_API_AUTH_STRING"
+            )
+            self._environment[setting] = os.environ["TF_VAR_prefect_auth"]  # noqa: SIM112
 
     def check(self) -> str | None:
         """The first step to fail, if one does."""
@@ -44,11 +52,13 @@ class Trial:
         settings = json.loads((ROOT / "cdktf.json").read_text(encoding="utf-8"))
         app = f"{shlex.quote(sys.executable)} -m scripts.real_aws.app"
         (self.folder / "cdktf.json").write_text(json.dumps(settings | {"app": app}), encoding="utf-8")
+        (self.folder / PARTS_FILE).write_text(self._environment["TRIAL_PARTS"], encoding="utf-8")
+        connect = f"prefect-ecs connect {self._server} -- " if self._server else ""
         plan = f"terraform -chdir=cdktf.out/stacks/{self.name} plan -input=false -detailed-exitcode"
         steps = {
             "The deploy failed.": "cdktf deploy --auto-approve",
             "The second plan was not empty.": plan,
-            "`doctor` or its canary found a fault.": f"prefect-ecs doctor {self.name} --canary",
+            "`doctor` or its canary found a fault.": f"{connect}prefect-ecs doctor {self.name} --canary",
         }
         return next((failure for failure, command in steps.items() if not self._run(command)), None)
 
@@ -56,7 +66,8 @@ class Trial:
         if not self._state().get("resources"):
             return True
         # This fails if the deploy got no table. It then got no guard either.
-        self._run(f"prefect-ecs allow-removal {self.name} --delete-data")
+        for each in filter(None, (self.name, self._server)):
+            self._run(f"prefect-ecs allow-removal {each} --delete-data")
         if self._run("cdktf destroy --auto-approve"):
             return True
         # The only flow is the canary, so nothing is lost with it.

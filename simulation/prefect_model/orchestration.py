@@ -22,8 +22,9 @@ class _Refusal(Exception):  # noqa: N818
 
 
 class Orchestration:
-    def __init__(self, clock: Clock, new_id: Callable[[], str]) -> None:
+    def __init__(self, clock: Clock, new_id: Callable[[], str], *, is_newest: bool) -> None:
         self._clock, self._new_id = clock, new_id
+        self._pause_keeps_slot = self._substitute_keeps_id = is_newest
         self.leases: dict[str, tuple[Deployment, float]] = {}
         """Each with its expiry."""
 
@@ -41,7 +42,7 @@ class Orchestration:
                 return _result(run, status, seconds)
             transition_id = new["state_details"]["transition_id"]
             new = self._complete(refusal.instead)
-            new["state_details"]["transition_id"] = transition_id
+            new["state_details"]["transition_id"] = transition_id if self._substitute_keeps_id else None
         self._record(run, old, new)
         if old and policy == "core" and status == "ACCEPT":
             self._after_pause(run, old, new)
@@ -119,7 +120,7 @@ class Orchestration:
             new["state_details"] |= {key: old["state_details"][key] for key in ("scheduled_time", LEASE)}
         elif old["type"] in (*_HOLDS_A_SLOT, "CANCELLED", "COMPLETED"):
             raise _Refusal("ABORT")
-        elif run.deployment and run.deployment.limit and not _is_leased_blocking_pause(old):
+        elif run.deployment and run.deployment.limit and not self._is_leased_blocking_pause(old):
             if run.deployment.active_slots >= run.deployment.limit:
                 if run.deployment.collision_strategy == "CANCEL_NEW":
                     raise _Refusal(instead=state("CANCELLED", message=_LIMIT_REACHED))
@@ -181,25 +182,24 @@ class Orchestration:
         return lease
 
     def _release_slot(self, run: Run, old: Json, new: Json) -> None:
-        lease, was_blocked = old["state_details"][LEASE], _is_leased_blocking_pause(old)
+        lease, was_blocked = old["state_details"][LEASE], self._is_leased_blocking_pause(old)
         if not (old["type"] in _HOLDS_A_SLOT or was_blocked) or new["type"] in _HOLDS_A_SLOT:
             return
         if lease in self.leases:
-            if new["type"] != "PAUSED" or new["state_details"]["pause_reschedule"]:
+            if not self._pause_keeps_slot or new["type"] != "PAUSED" or new["state_details"]["pause_reschedule"]:
                 self.repossess(lease)
         elif run.deployment and not was_blocked:
             # Even when the lease has lapsed, and the slot is by now another run's.
             run.deployment.active_slots = max(0, run.deployment.active_slots - 1)
 
+    def _is_leased_blocking_pause(self, each: Json) -> bool:
+        is_blocking = each["type"] == "PAUSED" and not each["state_details"]["pause_reschedule"]
+        return bool(self._pause_keeps_slot and is_blocking and each["state_details"][LEASE])
+
 
 def _result(run: Run, status: str, seconds: int) -> Json:
     details: Json = {"type": f"{status.lower()}_details"} | ({"delay_seconds": seconds} if seconds else {})
     return {"status": status, "state": dict(run.state), "details": details}
-
-
-def _is_leased_blocking_pause(each: Json) -> bool:
-    details = each["state_details"]
-    return bool(each["type"] == "PAUSED" and not details["pause_reschedule"] and details[LEASE])
 
 
 def _keep_result(old: Json, new: Json) -> None:

@@ -22,9 +22,9 @@ class UnknownRouteError(BaseException):
 
 
 class Server:
-    def __init__(self, clock: Clock, random: Random, *, record: bool) -> None:
+    def __init__(self, clock: Clock, random: Random, *, record: bool, is_newest: bool) -> None:
         self._clock, self._random = clock, random
-        self.orchestration = Orchestration(clock, self._new_id)
+        self.orchestration = Orchestration(clock, self._new_id, is_newest=is_newest)
         self.runs: dict[str, Run] = {}
         self.deployments: dict[str, Deployment] = {}
         self.pools: dict[str, Json] = {}

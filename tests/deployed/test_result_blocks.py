@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import httpx
 import pytest
 
 from cdktf_prefect_ecs.contract.requests import DesiredResultStorage
@@ -41,3 +42,16 @@ def test_block_of_another_bucket_is_neither_changed_nor_removed(controller, clie
 def test_block_whose_creation_got_no_reply_is_ours(controller, client, ours):
     blocks.create(client, "s3-bucket", ours.name, {"bucket_name": ours.bucket}, module="prefect_aws")
     assert [controller.create(ours), controller.delete(ours)] == ["unchanged", "deleted"]
+
+
+def test_conflict_on_a_new_database_s_encryption_key_is_tried_again(controller, client, ours, monkeypatch):
+    send, conflicts = httpx.Client.send, [{"detail": "Data integrity conflict."}]
+
+    def collide(self, request, **options):
+        if conflicts and request.url.path.endswith("/block_documents/"):
+            return httpx.Response(409, json=conflicts.pop(), request=request)
+        return send(self, request, **options)
+
+    monkeypatch.setattr(httpx.Client, "send", collide)
+    assert (controller.create(ours), conflicts) == ("created", [])
+    assert block(client, ours)["data"] == {"bucket_name": "results-1"}

@@ -206,6 +206,7 @@ PLAYED_WHOLE = [
     "child-fails-to-start",
     "subnet-nearly-full",
     "children-in-outage",
+    "guardduty",
 ]
 
 

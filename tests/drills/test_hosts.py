@@ -41,12 +41,15 @@ def test_dead_host_is_terminated_before_it_is_deregistered_and_its_run_ends(inst
     assert iam.not_allowed(iam.deployed_policies(installation.sandbox.aws("iam")), attempts) == []
 
 
-def test_host_without_a_provider_is_found_by_doctor_and_replaced(installation):
+@pytest.mark.parametrize(
+    ("fault", "rule"), [("lose-provider", "host.without-provider"), ("fail-registration", "host.not-registered")]
+)
+def test_host_that_has_not_joined_is_found_by_doctor_and_replaced(installation, fault, rule):
     with open_trial(installation, OURS, EC2) as trial:
         (host,) = installation.hosts()
         with installation.suspended():
-            installation.sandbox.control("lose-provider", host=host)
-            assert "host.without-provider" in cli(installation.project, "doctor", NAME, "--json").stdout
+            installation.sandbox.control(fault, host=host)
+            assert rule in cli(installation.project, "doctor", NAME, "--json").stdout
         with installation.sweeping():
             assert instance_state_once_deregistered(installation, host) == "terminated"
             trial.submit((trial.deployment(1), 1))

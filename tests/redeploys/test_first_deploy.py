@@ -78,8 +78,34 @@ def test_warm_host_joins_its_provider_and_the_plan_is_empty(project, sandbox):
     assert addresses(project.plan()) == {}
 
 
-def test_new_accounts_deploy_waits_for_the_service_linked_role(sandbox):
+@pytest.fixture(scope="module")
+def new_account(sandbox):
+    return Project(sandbox, name="new-account", stack="new-account", app="tests.apps.one_pool")
+
+
+def test_new_accounts_deploy_waits_for_the_service_linked_role(sandbox, new_account):
     sandbox.set_faults("new-account", service_role_seconds=60)
-    Project(sandbox, name="new-account", stack="new-account", app="tests.apps.one_pool").deploy().require_success()
+    new_account.deploy().require_success()
     (cluster,) = sandbox.aws("ecs").describe_clusters(clusters=["new-account"])["clusters"]
     assert sorted(cluster["capacityProviders"]) == ["FARGATE", "FARGATE_SPOT"]
+
+
+@pytest.mark.after("test_new_accounts_deploy_waits_for_the_service_linked_role")
+def test_deploy_straight_after_a_destroy_takes_over_the_log_group_that_ecs_made_again(sandbox, new_account):
+    def retentions():
+        found = sandbox.aws("logs").describe_log_groups(logGroupNamePrefix="/aws/ecs/containerinsights/new-account/")
+        return [each["retentionInDays"] for each in found["logGroups"]]
+
+    sandbox.set_faults("new-account", insights_write_late=True)
+    assert cli(new_account, "allow-removal", "new-account", "--delete-data").returncode == 0
+    new_account.destroy().require_success()
+    assert retentions() == [1]
+    assert "log-group.left-over" in cli(new_account, "doctor", "--outdir", new_account.folder / "cdktf.out").stdout
+    new_account.deploy().require_success()
+    assert retentions() == [365]
+
+
+@pytest.mark.after("test_deploy_straight_after_a_destroy_takes_over_the_log_group_that_ecs_made_again")
+def test_log_group_of_a_live_cluster_is_not_taken_over(sandbox):
+    namesake = Project(sandbox, name="namesake", stack="new-account", app="tests.apps.one_pool")
+    assert [each["address"] for each in namesake.plan() if "importing" in each["change"]] == []

@@ -18,7 +18,7 @@ from prefect.client.schemas.actions import GlobalConcurrencyLimitCreate
 from cdktf_prefect_ecs.contract.server import server_cluster
 from sandbox import runs
 from sandbox.aws.backend import ACCOUNT, REGION
-from sandbox.local import ROOT
+from sandbox.local import RESOLVER, ROOT
 from sandbox.processes import wait_for
 from sandbox.project import Project
 from tests import docker_stand_in, iam, installs, role_calls
@@ -80,7 +80,7 @@ class NewProject:
 
 def start(folder, source):
     """Install the command from `source`, run init, and install what the Pipfile names."""
-    constraints = ("--constraints", installs.locked_versions(folder))
+    constraints = ("--constraints", installs.locked_versions(folder, "newest", "sandbox"))
     places = {"UV_TOOL_DIR": str(folder / "tools"), "UV_TOOL_BIN_DIR": str(folder / "bin")}
     installs.uv(folder, "tool", "install", *constraints, source, **places)
     ours = [ROOT / ".venv/bin" / name for name in ("cdktf", "checkov", "node", "terraform")]
@@ -108,7 +108,7 @@ def start(folder, source):
     # Locking needs an index. So uv supplies the other packages, and pipenv has only the library left to install.
     into = ("--python", project.folder / ".venv" / "bin" / "python")
     installs.uv(project.folder, "venv", ".venv")
-    installs.uv(folder, "pip", "install", *into, *constraints, source, "prefect", "hatchling", "editables")
+    installs.uv(folder, "pip", "install", *into, *constraints, source, "prefect-aws", "hatchling", "editables")
     installs.uv(folder, "pip", "uninstall", *into, "cdktf-prefect-ecs")
     # pip reads this 0 as "do not isolate".
     project.run("pipenv install --skip-lock", PIP_NO_INDEX="1", PIP_NO_BUILD_ISOLATION="0")
@@ -141,7 +141,8 @@ def sandbox(from_wheel, from_git, sandbox):
     sandbox.aws("s3").create_bucket(Bucket=BUCKET, CreateBucketConfiguration={"LocationConstraint": REGION})
     settings = Project(sandbox, name="starter").environment
     settings["STATE_BUCKET"] = BUCKET
-    for name in ("PYTHONPATH", "PREFECT_API_URL", "TF_VAR_prefect_auth"):
+    settings["PYTHONPATH"] = str(RESOLVER)
+    for name in ("PREFECT_API_URL", "TF_VAR_prefect_auth"):
         del settings[name]
     for project in (from_wheel, from_git):
         project.environment = settings | project.environment
@@ -215,6 +216,7 @@ def test_each_project_imports_its_own_copy(sandbox, from_wheel, from_git):
 
 def test_doctor_passes_before_the_first_deploy(checkup):
     assert f"dev-etl in {REGION}, not deployed yet" in checkup
+    assert f"RDS offers db.t3.micro in {REGION}a, {REGION}b." in checkup
 
 
 def test_publishing_says_what_must_come_first(sandbox, from_wheel):
@@ -247,6 +249,11 @@ def test_rerun_skips_the_task_that_had_finished(sandbox, published, from_wheel):
     assert len(requests_for(sandbox, id)) == 2
     (bucket,) = [each["Name"] for each in sandbox.aws("s3").list_buckets()["Buckets"] if "results-dev" in each["Name"]]
     assert sandbox.aws("s3").list_objects_v2(Bucket=bucket)["KeyCount"]
+    role = f"dev-etl-dev-standard-task-{REGION}"
+    attempts = role_calls.attempts(sandbox, role)
+    assert {"s3:GetObject", "s3:PutObject"} <= {each.action for each in attempts}
+    assert iam.not_allowed(iam.deployed_policies(sandbox.aws("iam"), role), attempts) == []
+    assert iam.not_allowed({role: []}, attempts)
 
 
 def test_lease_outlives_a_restart_of_the_trial_server(sandbox, published):

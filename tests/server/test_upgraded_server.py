@@ -12,17 +12,20 @@ import pytest
 from prefect.client.schemas.actions import ArtifactCreate, VariableCreate
 
 from cdktf_prefect_ecs.clients.servers import find_servers
+from cdktf_prefect_ecs.spec.images import PREFECT_IMAGE
+from cdktf_prefect_ecs.spec.versions import Version
 from sandbox import runs
 from sandbox.aws.containers import STAND_IN_TAG
 from sandbox.processes import wait_for
 from sandbox.project import Project
-from tests.helpers import addresses, cli, container_of, destroyed_by, repository_of, requests_for
+from tests.helpers import addresses, cli, container_of, destroyed_by, repository_of, requests_for, resources
 from tests.ledger import Ledger
 from tests.released.records import LAST, check_out, using
 
 pytestmark = [pytest.mark.sandbox, pytest.mark.slow]
 
 POOL, NAME, SERVER = "released", "released-etl", "released-prefect"
+STORES = ("db_instance", "elasticache_replication_group")
 
 
 @pytest.fixture(scope="module")
@@ -36,6 +39,7 @@ def upgrade(sandbox, tmp_path_factory):
     seen = SimpleNamespace(sandbox=sandbox, project=project, old_url=sandbox.prefect_url, login=sandbox.auth_string)
     stand_in, go_on = sandbox.push(repository_of(NAME), STAND_IN_TAG), project.folder / "go-on"
     with sandbox.prefect() as client:
+        seen.old_version = client.api_version()
         seen.ledger = ledger = Ledger(client, project.folder)
         seen.running = ledger.submit("running", POOL, queue="narrow", limit=1, env={"UNTIL": str(go_on)})
         seen.past = make_history(client, ledger)
@@ -55,8 +59,8 @@ def upgrade(sandbox, tmp_path_factory):
         yield seen
 
 
-def make_history(client, ledger):
-    ids = [*runs.submit(client, runs.create_deployment(client, "past", POOL)), ledger.submit("failed", POOL, "fail")]
+def make_history(client, ledger, pool=POOL):
+    ids = [*runs.submit(client, runs.create_deployment(client, "past", pool)), ledger.submit("failed", pool, "fail")]
     client.create_variable(VariableCreate(name="warehouse", value="primary"))
     client.create_artifact(ArtifactCreate(key="report", type="markdown", data="# Rows", flow_run_id=ids[0]))
     assert {run.state_name for run in runs.wait_until_final(client, ids, seconds=300)} == {"Completed", "Failed"}
@@ -84,7 +88,19 @@ def history_of(client, ids):
     found["events"] = client.request("POST", "/events/filter", json=resources).json()["events"]
     # Each poll of a worker changes the rest of a deployment.
     found["deployments"] = [[each[key] for key in ("id", "name", "job_variables")] for each in found["deployments"]]
-    return {kind: {json.dumps(each, sort_keys=True) for each in records} for kind, records in found.items()}
+    return {kind: set(map(as_text, records)) for kind, records in found.items()}
+
+
+def as_text(record):
+    """Without its empty fields, which one version of Prefect may have and another lack."""
+    if isinstance(record, dict):
+        record = {name: value for name, value in record.items() if value is not None}
+    return json.dumps(record, sort_keys=True)
+
+
+def lost_from(seen):
+    today = history_of(seen.client, seen.past)
+    return {kind: lost for kind, records in seen.history.items() if (lost := records - today[kind])}
 
 
 @contextmanager
@@ -125,8 +141,7 @@ def urls_of(sandbox, run):
 
 def test_history_is_whole_behind_the_same_login(upgrade):
     assert [kind for kind, records in upgrade.history.items() if not records] == []
-    today = history_of(upgrade.client, upgrade.past)
-    assert {kind: lost for kind, records in upgrade.history.items() if (lost := records - today[kind])} == {}
+    assert lost_from(upgrade) == {}
     assert upgrade.sandbox.auth_string == upgrade.login
 
 
@@ -161,6 +176,15 @@ def test_nothing_that_holds_data_or_carries_a_running_flow_is_destroyed_or_repla
     assert upgrade.changes
     # Rules to the load balancer's group take the place of the first, and the standby needs none of the second.
     assert [each for each in destroyed_by(upgrade.changes) if not re.search("_to-anywhere-4200_|_hold-", each)] == []
+
+
+def test_database_and_valkey_keep_their_class_and_version(upgrade):
+    (database,), (valkey,) = (resources(upgrade.project, f"aws_{type}").values() for type in STORES)
+    assert (database["instance_class"], valkey["engine_version"]) == ("db.t4g.medium", "8.1")
+
+
+def test_default_prefect_serves_the_database_of_the_newer_one_that_was_deployed(upgrade):
+    assert (upgrade.old_version, upgrade.client.api_version()) == ("3.9.8", str(Version.of_image(PREFECT_IMAGE)))
 
 
 def test_doctor_names_the_plain_listener_until_it_is_deleted(upgrade):

@@ -13,7 +13,7 @@ from simulation.search import search
 
 @pytest.fixture(scope="module")
 def searched():
-    return search(300, seed="1")
+    return search(300, seed="2")
 
 
 def test_no_schedule_breaks_the_promise(searched):
@@ -52,13 +52,15 @@ def test_schedule_plays_the_same_from_its_json(searched):
 
 
 def test_prefects_own_rules_agree_with_the_model_and_not_with_a_wrong_one(searched):
-    busiest = sorted(searched.played, key=lambda schedule: len(searched.played[schedule]))[-2:]
+    on_default = (schedule for schedule in searched.played if not schedule.has_newest_server)
+    busiest = sorted(on_default, key=lambda schedule: len(searched.played[schedule]))[-2:]
+    pause = Schedule.parse('{"runs": [{"code": "pauses", "is_limited": true, "resumed_after": 400}]}')
     family = Schedule.parse('{"runs": [{"code": "subflow"}, {"is_child": true}]}')
-    recordings = [play(schedule, record=True).exchanges for schedule in (*busiest, family)]
+    recordings = [play(schedule, record=True).exchanges for schedule in (*busiest, family, pause)]
     good_day = play(Schedule.parse('{"runs": [{}]}'), record=True).exchanges
     miscounted = [exchange.replace('"run_count": 1', '"run_count": 2') for exchange in good_day]
     *answers, wrong = disagreements([*recordings, miscounted])
-    assert answers == [None, None, None]
+    assert answers == [None] * 4
     assert "run_count the model has 2, Prefect 1" in wrong
 
 

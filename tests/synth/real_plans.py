@@ -17,6 +17,7 @@ from tests.unit.plans import run
 _CALL = "aws_lambda_invocation"
 _REFERENCE = re.compile(r"\$\{(?:data\.)?(aws_[\w.-]+)\}")
 _OUTCOME = re.compile(r"\$\{[^{}]*jsondecode\((aws_lambda_invocation\.[\w-]+)\.result\)[^{}]*\}")
+_FAMILY = re.compile(r"\$\{local\.\w+_database_family_\w+\}")
 _UNFINISHED = re.compile(r'\$\{try\(jsondecode.*?"0"\)\}')
 
 
@@ -57,6 +58,7 @@ class State:
             kept[f"call_{name}"] = {"input": {"input": request, "lifecycle_scope": body.get("lifecycle_scope")}}
         declared = {name: {"sensitive": name.startswith("sensitive")} for name in variables}
         text = json.dumps({"resource": {"terraform_data": kept}, **({"variable": declared} if declared else {})})
+        text = _FAMILY.sub("db.t3", text)
         (self._folder / "main.tf.json").write_text(_REFERENCE.sub(r"\1", _OUTCOME.sub(r"\1", text)))
         (self._folder / "terraform.tfvars.json").write_text(json.dumps(variables))
 

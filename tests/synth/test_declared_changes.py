@@ -419,14 +419,16 @@ app = App(outdir=outdir)
 stack = TerraformStack(app, "data")
 AwsProvider(stack, "aws", region="eu-west-1")
 trigger = {"type": "event", "posture": "Proactive", "expect": ["prefect.flow-run.Completed"], "within": int(within)}
+# The default image moves with the library.
+image, runtime = "prefecthq/prefect:3.9.4-python3.12", Runtime(env={"STAGE": stage, "AWS_REGION": "us-east-1"})
 PrefectEcs(
     stack,
     "etl",
     prefect=PrefectApi(url="https://prefect.example.com/api"),
     registries=[Registry.docker_hub(Secret.from_variable("docker_hub"))],
     pools=[
-        Pool("standard", runtime=Runtime(env={"STAGE": stage, "AWS_REGION": "us-east-1"}), description="Ours"),
-        Pool("hosts", capacity=Ec2("m6i.2xlarge"), queues=[WorkQueue("narrow", concurrency_limit=1)]),
+        Pool("standard", image=image, runtime=runtime, description="Ours"),
+        Pool("hosts", image=image, capacity=Ec2("m6i.2xlarge"), queues=[WorkQueue("narrow", concurrency_limit=1)]),
     ],
     limits=[GlobalLimit("api", limit=2), TagLimit("warehouse", limit=4)],
     automations=[Automation("watchdog", trigger=trigger, actions=[{"type": "cancel-flow-run"}])],

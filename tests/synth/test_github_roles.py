@@ -203,7 +203,8 @@ def test_plan_role_is_granted_only_what_a_plan_reads_without_a_refresh(synthesiz
     statements = [each for policy in policies(synthesized(roles_for_servers))["plan"] for each in policy["Statement"]]
     granted = {action for each in statements if each["Effect"] == "Allow" for action in each["Action"]}
     looked_up = {action for type, calls in CALLS.items() if type.startswith("data.") for action in calls.read}
-    assert granted == {"s3:GetObject", "s3:ListBucket", "dynamodb:DescribeTable", *looked_up}
+    imported = CALLS["aws_cloudwatch_log_group"].read
+    assert granted == {"s3:GetObject", "s3:ListBucket", "dynamodb:DescribeTable", *looked_up, *imported}
     assert [action for action in granted if not re.fullmatch(r"\w+:(Describe|Get|List)\w+", action)] == []
 
 

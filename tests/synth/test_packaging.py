@@ -45,7 +45,7 @@ def test_sdist_holds_only_the_package_and_its_manual(built):
 
 def test_mypy_passes_a_new_project_and_finds_a_wrong_type_with_the_installed_wheel(built, tmp_path):
     python = tmp_path / "venv" / "bin" / "python"
-    installs.uv(tmp_path, "venv", "venv")
+    installs.uv(tmp_path, "venv", "--python", installs.BOOT / "python", "venv")
     installs.uv(tmp_path, "pip", "install", "--python", python, "-c", installs.locked_versions(tmp_path), built[1])
     installs.run([python.with_name("prefect-ecs"), "init", "project", "--alert-email=me@example.com"], tmp_path)
     (tmp_path / "project" / "wrong.py").write_text("from cdktf_prefect_ecs import Pool\n\nPool(5)\n")

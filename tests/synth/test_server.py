@@ -145,8 +145,8 @@ def test_only_the_servers_tasks_reach_its_stores(own):
 def test_database_is_guarded_in_both_shapes(own, trial):
     shapes = [each.one("aws_db_instance", "prefect_database_instance") for each in (own, trial)]
     assert [(each["instance_class"], each["multi_az"]) for each in shapes] == [
-        ("db.t4g.medium", True),
-        ("db.t4g.micro", False),
+        ("${local.prefect_database_family}.medium", True),
+        ("${local.prefect_database_family}.micro", False),
     ]
     for each in shapes:
         assert (each["deletion_protection"], each["skip_final_snapshot"], each["backup_retention_period"]) == (
@@ -241,7 +241,7 @@ DOMAIN = Domain("prefect.example.com", hosted_zone_id="Z1")
         ({"allowed_cidrs": ["10.1.2.3"]}, "Write each like"),
         ({"task": TaskSize(cpu=256, memory_mib=2048)}, "misses its health checks"),
         ({"replicas": 0}, "replicas"),
-        ({"replicas": 8}, "db.t4g.medium accepts about 320"),
+        ({"replicas": 8}, "db.t3.medium accepts about 320"),
         ({"database": Database(instance_class="db.t4g.micro")}, "Choose a larger Database instance_class"),
         *(
             ({"image": image}, "has a tag that moves")
@@ -256,6 +256,13 @@ DOMAIN = Domain("prefect.example.com", hosted_zone_id="Z1")
             for name in ("PREFECT_SERVER_API_HOST", "PREFECT_API_DATABASE_CONNECTION_URL", "prefect_server_docket_name")
         ),
         ({"name": "internal-prefect"}, "AWS reserves"),
+        ({"name": "sg-prefect"}, "EC2 reserves"),
+        ({"image": "prefecthq/prefect:3.6.9-python3.12"}, "has Prefect 3.6.9, and it needs 3.7.0"),
+        ({"env": {"PREFECT_SERVER_DATABASE_SQLALCHEMY_POOL_SIZE": "60"}}, "can open 330 connections"),
+        ({"env": {"prefect_server_database_sqlalchemy_max_overflow": "50"}}, "can open 340 connections"),
+        ({"env": {"PREFECT_SERVER_DATABASE_SQLALCHEMY_POOL_SIZE": "0"}}, "whole number of at least 1"),
+        ({"env": {"PREFECT_SERVER_DATABASE_SQLALCHEMY_MAX_OVERFLOW": "-1"}}, "whole number of at least 0"),
+        ({"env": {"PREFECT_SQLALCHEMY_POOL_SIZE": "5"}}, "Use PREFECT_SERVER_DATABASE_SQLALCHEMY_POOL_SIZE"),
     ],
 )
 def test_bad_server_is_refused(stack, arguments, message):

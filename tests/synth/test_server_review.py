@@ -38,6 +38,7 @@ def edited(tmp_path_factory):
             ["declaration.server-other-database"],
         ),
         ({"image": "prefecthq/prefect:3.9.9-python3.12"}, ["effect.server-migrates"]),
+        ({"image": "prefecthq/prefect:3.9.3-python3.12"}, ["declaration.server-goes-back"]),
     ],
 )
 def test_change_has_its_rule(edited, arguments, rules):
@@ -46,10 +47,16 @@ def test_change_has_its_rule(edited, arguments, rules):
     assert {path.partition(".")[0] for _, path in review.settings} >= set(arguments)
 
 
-@pytest.mark.parametrize(("replicas", "usd"), [(2, 261.41), (1, 66.45)])
+@pytest.mark.parametrize(("patch", "rule"), [(8, "effect.server-migrates"), (9, "declaration.server-goes-back")])
+def test_going_back_to_the_default_is_a_risk_unless_it_is_known_to_work(tmp_path, patch, rule):
+    state = State(tmp_path, configuration(tmp_path, image=f"prefecthq/prefect:3.9.{patch}-python3.12"))
+    assert [each for each in state.plan(configuration(tmp_path)).rules if "server" in each] == [rule]
+
+
+@pytest.mark.parametrize(("replicas", "usd"), [(2, 271.63), (1, 67.91)])
 def test_each_shape_has_its_monthly_cost(tmp_path, replicas, usd):
     # By hand: 730 hours of each task (0.04937), the balancer (0.0225), each node (0.0256) and each database
-    # (0.065 or 0.016), and 20 GiB at 0.115 for each database.
+    # (0.072 or 0.018), and 20 GiB at 0.115 for each database.
     cost = State(tmp_path).plan(configuration(tmp_path, replicas=replicas)).json["cost"]
     assert cost["change"] == {"idle": pytest.approx(usd, abs=0.02), "full_load": pytest.approx(usd, abs=0.02)}
 

@@ -74,11 +74,11 @@ def test_prefects_refusal_of_an_unknown_job_variable_names_the_known_ones(templa
         (lambda: TaskExtension(container={"ulimits": {1}}), "container is not JSON"),
         (
             lambda: Pool("a", runtime=Runtime(extension=TaskExtension(sidecars=[AGENT | {"cpu": 1024}]))),
-            "leaves the flow none",
+            "too little",
         ),
         (
             lambda: Pool("a", runtime=Runtime(extension=TaskExtension(sidecars=[AGENT | {"memory": 2048}]))),
-            "leaves the flow none",
+            "too little",
         ),
     ],
 )

@@ -51,7 +51,7 @@ def test_lambda_package_imports_with_only_the_runtimes_boto3(tmp_path):
         with zipfile.ZipFile(archive.path) as package:
             package.extractall(tmp_path)
         assert archive.path.stat().st_size < 50 * 10**6
-    (installed,) = (TOOLS / "sandbox" / "lib").glob("python3*/site-packages")
+    (installed,) = (TOOLS / "emulator" / "lib").glob("python3*/site-packages")
     for name in ("boto3", "botocore", "dateutil", "jmespath", "s3transfer", "six.py", "urllib3"):
         (tmp_path / name).symlink_to(installed / name)
     sources = (ROOT / "constructs" / "cdktf_prefect_ecs" / "controller").rglob("[a-z]*.py")

@@ -249,3 +249,21 @@ def test_a_server_with_its_own_authority_is_reached_only_through_the_tunnel(lapt
     laptop.facts, laptop.environment["SSL_CERT_FILE"] = {"api_url": url, "certificate": certificate}, pair[0]
     printed, _ = laptop.start("production", "printenv", "PREFECT_API_URL").communicate(timeout=60)
     assert printed.startswith("http://127.0.0.1:" if certificate else url)
+
+
+def test_a_session_that_hangs_after_aws_has_closed_it_is_replaced(laptop):
+    connected = laptop.connect()
+    (hung := child(connected, "StartSession")).send_signal(signal.SIGUSR1)
+    wait_for("a new session", lambda: laptop.calls.count("StartSession") == 2 and answers(connected.url), seconds=60)
+    assert not hung.is_running()
+    end(connected)
+
+
+def test_credentials_of_aws_login_are_read(laptop):
+    """Without boto3's `crt` extra, the SDK stops at the profile, before it looks for the session."""
+    (config := laptop.home / "config").write_text("[default]\nlogin_session = arn:aws:iam::111122223333:user/me\n")
+    for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):
+        del laptop.environment[name]
+    laptop.environment["AWS_CONFIG_FILE"] = str(config)
+    said = laptop.start().communicate(timeout=60)[1]
+    assert ("aws login" in said, "crt" in said, "Traceback" in said) == (True, False, False), said

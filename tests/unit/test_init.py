@@ -3,6 +3,7 @@ import os
 import re
 import runpy
 import shlex
+import shutil
 import subprocess
 import sys
 import tomllib
@@ -14,6 +15,7 @@ import pytest
 import yaml
 from click.testing import CliRunner
 
+from cdktf_prefect_ecs import ConfigurationError
 from cdktf_prefect_ecs.cli.main import main
 from cdktf_prefect_ecs.errors import OperationError
 from cdktf_prefect_ecs.spec.images import PREFECT_IMAGE
@@ -277,8 +279,20 @@ class TestCopiesOfOurOwnFiles:
         assert "make " not in ours
 
 
-def test_image_starts_from_the_pools_default(project):
-    assert re.findall(r"^FROM (.+)", (project / "Dockerfile").read_text(), re.M) == [PREFECT_IMAGE]
+def test_pipfile_alone_names_prefects_version_and_chooses_the_image(project, tmp_path):
+    version = PREFECT_IMAGE.rpartition("-prefect")[2]
+    files = [each for each in project.rglob("*") if each.is_file() and "__pycache__" not in each.parts]
+    assert [each.name for each in files if version in each.read_text()] == ["Pipfile"]
+    shutil.copytree(project / "stacks", tmp_path / "copy" / "stacks")
+
+    def image_with(pin):
+        (tmp_path / "copy" / "Pipfile").write_text((project / "Pipfile").read_text().replace(f'"=={version}"', pin))
+        return runpy.run_path(tmp_path / "copy" / "stacks" / "settings.py")["prefect_image"]()
+
+    assert image_with(f'"=={version}"') == PREFECT_IMAGE
+    assert image_with('{version = "== 3.10.1", extras = ["aws"]}').endswith("-prefect3.10.1")
+    with pytest.raises(ConfigurationError, match="must name one version of prefect,"):
+        image_with('"*"')
 
 
 class TestDeployWorkflow:

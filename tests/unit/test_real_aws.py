@@ -122,6 +122,7 @@ def test_leftovers_are_the_trials_own_and_a_failed_listing_is_one():
         },
         "list_secrets": {"SecretList": [{"Name": "trial-1/prefect", "DeletedDate": "2026-01-01"}]},
         "list_clusters": {"clusterArns": ["cluster/trial-1", "cluster/other"]},
+        "describe_auto_scaling_groups": {"AutoScalingGroups": []},
         "list_tables": {"TableNames": []},
         "describe_resource_policies": {},
     }
@@ -151,7 +152,12 @@ def test_leftovers_are_the_trials_own_and_a_failed_listing_is_one():
 
 
 def test_stack_is_held_to_the_account_and_has_the_trials_name(tmp_path):
-    settings = {"TRIAL_NAME": "trial-abc123", "TRIAL_ACCOUNT": ACCOUNT, "CDKTF_OUTDIR": str(tmp_path)}
+    settings = {
+        "TRIAL_NAME": "trial-abc123",
+        "TRIAL_ACCOUNT": ACCOUNT,
+        "TRIAL_PARTS": "",
+        "CDKTF_OUTDIR": str(tmp_path),
+    }
     command = [sys.executable, "-m", "scripts.real_aws.app"]
     subprocess.run(command, cwd=ROOT, env=os.environ | SETTINGS | settings, check=True)
     configuration = json.loads((tmp_path / "stacks" / "trial-abc123" / "cdk.tf.json").read_text())

@@ -35,7 +35,7 @@ INSTANCES = st.builds(
     trunked_interfaces=st.integers(1, 120),
 )
 TASKS = st.builds(
-    TaskSize, cpu=st.integers(128, 8192), memory_mib=st.integers(6, 16_384), gpus=st.sampled_from([0, 0, 1, 2])
+    TaskSize, cpu=st.integers(128, 8192), memory_mib=st.integers(256, 16_384), gpus=st.sampled_from([0, 0, 1, 2])
 )
 
 

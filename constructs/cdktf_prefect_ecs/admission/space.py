@@ -49,7 +49,7 @@ class Space:
         self._place(size)
 
     def _fill_hosts(self, hosts: HostRoom, reservations: Sequence[Reservation]) -> None:
-        busy: dict[str, Resources] = {}
+        busy = dict(hosts.smaller)
         for each in reservations:
             if each.host and each.host not in hosts.closed:
                 busy[each.host] = busy.get(each.host, hosts.each) - each.size

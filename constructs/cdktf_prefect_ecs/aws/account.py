@@ -1,7 +1,11 @@
 """The account and region that a stack deploys to."""
 
+import json
+from collections.abc import Sequence
+
 from constructs import Construct
 
+from cdktf_prefect_ecs.sizing.regional import exceptions
 from cdktf_prefect_ecs.terraform.component import Component
 from cdktf_prefect_ecs.terraform.lengths import note_least_length
 from cdktf_prefect_ecs.terraform.resource import DataSource
@@ -13,7 +17,8 @@ class Account(Component):
     def __init__(self, scope: Construct, id: str) -> None:
         super().__init__(scope, id)
         self.id = DataSource(self, "caller", "aws_caller_identity", {})["account_id"]
-        self.region = DataSource(self, "region", "aws_region", {})["region"]
+        region = DataSource(self, "region", "aws_region", {})
+        self.region, self._region_expression = region["region"], f"{region.address}.region"
         partition = DataSource(self, "partition", "aws_partition", {})
         self.partition, self.partition_expression = partition["partition"], f"{partition.address}.partition"
         for reference, shortest in ((self.id, "0" * 12), (self.region, "us-east-1"), (self.partition, "aws")):
@@ -25,6 +30,12 @@ class Account(Component):
 
     def arn(self, service: str, resource: str) -> str:
         return f"arn:{self.partition}:{service}:{self.region}:{self.id}:{resource}"
+
+    def first_offered(self, choices: Sequence[str]) -> str:
+        """A Terraform expression for the first of these that the region has."""
+        if not (others := exceptions(choices)):
+            return json.dumps(choices[0])
+        return f"lookup({json.dumps(others)}, {self._region_expression}, {json.dumps(choices[0])})"
 
     @property
     def ecr_host(self) -> str:

@@ -5,8 +5,10 @@ from constructs import Construct
 from cdktf_prefect_ecs.arguments import checked
 from cdktf_prefect_ecs.aws.logs import DEFAULT_RETENTION_DAYS, LogGroup
 from cdktf_prefect_ecs.aws.task_cluster import TaskCluster
+from cdktf_prefect_ecs.contract.names import insights_group
 from cdktf_prefect_ecs.sizing.service_limits import CAPACITY_PROVIDERS_A_CLUSTER, require_within
-from cdktf_prefect_ecs.terraform.resource import Resource
+from cdktf_prefect_ecs.terraform.imports import ImportIf
+from cdktf_prefect_ecs.terraform.resource import DataSource, Resource
 
 
 @checked
@@ -30,12 +32,8 @@ class Cluster(TaskCluster):
         super().__init__(scope, id)
         self.name = self.resolve_name(name)
         # Container Insights would otherwise create this group itself, unencrypted.
-        insights = LogGroup(
-            self,
-            "insights",
-            name=f"/aws/ecs/containerinsights/{self.name}/performance",
-            retention_days=log_retention_days,
-        )
+        insights = LogGroup(self, "insights", name=insights_group(self.name), retention_days=log_retention_days)
+        self._take_leftover(insights)
         self.resource = Resource(
             self,
             "cluster",
@@ -54,6 +52,15 @@ class Cluster(TaskCluster):
             "aws_ecs_cluster_capacity_providers",
             {"cluster_name": self.resource["name"], "capacity_providers": self._providers},
         )
+
+    def _take_leftover(self, insights: LogGroup) -> None:
+        """ECS makes the group again for some minutes after its cluster is deleted. That of a live cluster is in use."""
+        name = insights_group(self.name)
+        groups = DataSource(self, "insights-groups", "aws_cloudwatch_log_groups", {"log_group_name_prefix": name})
+        clusters = DataSource(self, "clusters", "aws_ecs_clusters", {})
+        live = f"[for arn in coalesce({clusters.address}.cluster_arns, []) : basename(arn)]"
+        is_left = f'contains({groups.address}.log_group_names, "{name}") && !contains({live}, "{self.name}")'
+        ImportIf(self, "leftover", insights.resource, aws_id=name, condition=is_left)
 
     def await_role(self, check: Resource) -> None:
         self.role_checks.append(check)

@@ -45,6 +45,12 @@ def to_connect(account: Account, name_prefixes: Sequence[str], role_path: str | 
             [*tasks, forwarding],
             condition={"BoolIfExists": {"ssm:SessionDocumentAccessCheck": "true"}},
         ),
+        # AWS closes a session's connection about once an hour, and the plugin then resumes it.
+        statement(
+            ["ssm:ResumeSession", "ssm:TerminateSession"],
+            [arn("ssm", "session/*")],
+            condition={"StringLike": {"ssm:resourceTag/aws:ssmmessages:session-id": "${aws:userid}*"}},
+        ),
         # AWS lists no resource for this. It also takes the token that StartSession returns.
         statement(["ssmmessages:OpenDataChannel"], ["*"]),
         statement(

@@ -4,15 +4,17 @@ from collections.abc import Iterable
 
 from constructs import Construct
 
+from cdktf_prefect_ecs.aws.account import Account
 from cdktf_prefect_ecs.aws.generated_secret import RANDOM_PASSWORD
 from cdktf_prefect_ecs.aws.security_group import closed_group
 from cdktf_prefect_ecs.aws.task_network import TaskNetwork
 from cdktf_prefect_ecs.contract.server import DATABASE_NAME, DATABASE_PREFIX_END
+from cdktf_prefect_ecs.sizing.regional import DATABASE_FAMILIES
 from cdktf_prefect_ecs.spec.server import Database
 from cdktf_prefect_ecs.spec.waivers import Waiver
 from cdktf_prefect_ecs.terraform.component import Component
 from cdktf_prefect_ecs.terraform.resource import DataSource, Dependency, Resource
-from cdktf_prefect_ecs.terraform.values import check
+from cdktf_prefect_ecs.terraform.values import check, local
 
 PORT, USER, NAME = 5432, "prefect", DATABASE_NAME
 # From 15 on, RDS refuses connections without TLS by default.
@@ -24,7 +26,7 @@ def identifier_start(server: str) -> str:
 
 
 class Postgres(Component):
-    """It starts with a password that nobody knows. `database` has had its class and zones chosen."""
+    """It starts with a password that nobody knows. `database` has had its zones chosen."""
 
     def __init__(
         self,
@@ -34,14 +36,22 @@ class Postgres(Component):
         name: str,
         network: TaskNetwork,
         database: Database,
+        default_size: str,
         after: Iterable[Dependency],
     ) -> None:
         super().__init__(scope, id)
         network.reserve_addresses("databases", 2)
         self.group_id = closed_group(self, name=f"{name}-database", network=network)["id"]
-        subnets = Resource(
-            self, "subnets", "aws_db_subnet_group", {"name": name, "subnet_ids": network.subnet_ids}, after=after
-        )
+        account = Account.of(self)
+        # The description remembers the default family, since another would restart a deployed database. A group that
+        # names none is from when that was db.t4g.
+        remembered = f"First family: ${{{account.first_offered(DATABASE_FAMILIES)}}}"
+        group = {"name": name, "description": remembered, "subnet_ids": network.subnet_ids}
+        subnets = Resource(self, "subnets", "aws_db_subnet_group", group, after=after)
+        subnets.add_override("lifecycle.ignore_changes", ["description"])
+        named, unnamed = f'regex("db[.][a-z0-9]+", {subnets.address}.description)', ("db.t4g", *DATABASE_FAMILIES)
+        family = local(self, "family", f"try({named}, {account.first_offered(unnamed)})")
+        self.instance_class = database.instance_class or f"{family}.{default_size}"
         self.instance = Resource(
             self,
             "instance",
@@ -53,7 +63,7 @@ class Postgres(Component):
                 "engine": "postgres",
                 "engine_version": _VERSION,
                 "auto_minor_version_upgrade": True,
-                "instance_class": database.instance_class,
+                "instance_class": self.instance_class,
                 "multi_az": database.multi_az,
                 # Otherwise a change would wait for the maintenance window, and every plan would show it again.
                 "apply_immediately": True,

@@ -35,6 +35,8 @@ _TURN_ON_TRUNKING = (
     "  sleep 10\n"
     "done"
 )
+# A subnet may turn these records on, and ECS then cannot attach a trunk.
+_NO_NAME_RECORD = {"enable_resource_name_dns_a_record": False}
 _AGENT_SETTINGS = {
     # Tasks must not borrow the instance's role or escape to the host.
     "ECS_AWSVPC_BLOCK_IMDS": "true",
@@ -214,6 +216,7 @@ class Ec2Capacity(Component):
                     "http_tokens": "required",
                     "http_put_response_hop_limit": 1,
                 },
+                "private_dns_name_options": _NO_NAME_RECORD if capacity.eni_trunking else None,
                 "block_device_mappings": [{"device_name": "/dev/xvda", "ebs": disk}],
                 # The group tags its instances, but not their disks.
                 "tag_specifications": [{"resource_type": "volume", "tags": self._tags}] if self._tags else None,

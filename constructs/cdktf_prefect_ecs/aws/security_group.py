@@ -10,6 +10,7 @@ from cdktf_prefect_ecs.aws.task_network import ANYWHERE, TaskNetwork, tcp_port
 from cdktf_prefect_ecs.contract.names import shorten
 from cdktf_prefect_ecs.errors import ConfigurationError
 from cdktf_prefect_ecs.sizing.numbers import require_whole_number
+from cdktf_prefect_ecs.spec.names import require_group_name
 from cdktf_prefect_ecs.spec.text import is_unresolved, require_form
 from cdktf_prefect_ecs.terraform.component import Component
 from cdktf_prefect_ecs.terraform.resource import Dependency, Resource
@@ -47,7 +48,7 @@ class SecurityGroup(Component):
             "group",
             "aws_security_group",
             {
-                "name_prefix": f"{shorten(name, 100)}-",
+                "name_prefix": f"{shorten(require_group_name(name), 100)}-",
                 "description": "Outbound only",
                 "vpc_id": network.vpc_id,
                 "tags": {"Name": name},
@@ -133,5 +134,5 @@ class SecurityGroup(Component):
 
 def closed_group(scope: Component, *, name: str, network: TaskNetwork) -> Resource:
     """A group with no rule in either direction, for something that only answers."""
-    arguments = {"name_prefix": f"{name}-", "description": name, "vpc_id": network.vpc_id, "tags": {"Name": name}}
-    return Resource(scope, "group", "aws_security_group", arguments)
+    arguments = {"description": name, "vpc_id": network.vpc_id, "tags": {"Name": name}}
+    return Resource(scope, "group", "aws_security_group", {"name_prefix": f"{require_group_name(name)}-", **arguments})

@@ -9,6 +9,7 @@ from cdktf_prefect_ecs.arguments import checked
 from cdktf_prefect_ecs.aws.account import Account
 from cdktf_prefect_ecs.aws.endpoints import GATEWAY_SERVICES, endpoints_for
 from cdktf_prefect_ecs.errors import ConfigurationError
+from cdktf_prefect_ecs.spec.names import require_group_name
 from cdktf_prefect_ecs.terraform.component import Component
 from cdktf_prefect_ecs.terraform.resource import Resource
 
@@ -94,8 +95,9 @@ class TaskNetwork(Component):
     def endpoint_group_id(self) -> str:
         """The security group of the interface endpoints that are made here."""
         if self._endpoint_group is None:
+            start = require_group_name(f"{self.name}-endpoints-")
             self._endpoint_group = self._in_vpc(
-                "endpoints", "aws_security_group", name_prefix=f"{self.name}-endpoints-", description="VPC endpoints"
+                "endpoints", "aws_security_group", name_prefix=start, description="VPC endpoints"
             )
             Resource(
                 self,

@@ -68,6 +68,8 @@ class TerraformAccess:
             *self._shared_reads(),
             statement(ACCOUNT_LOOKUPS, ["*"], condition=self._in_region),
             statement(["iam:GetRole"], [arn for arn in self._ours("iam") if ":role/" in arn]),
+            # A log group that ECS has left is read as it is imported.
+            statement(["logs:ListTagsForResource"], self._arns("logs", ["log-group:/aws/ecs/containerinsights/{}"])),
             # The provider describes a table to plan it, even without a refresh.
             statement(["dynamodb:DescribeTable"], self._ours("dynamodb")),
             statement(["dynamodb:GetItem"], self._ours("dynamodb"), condition=failure_counts_only),

@@ -1,16 +1,20 @@
 """Valkey on ElastiCache: a primary and a replica, in two zones."""
 
+import json
 from collections.abc import Iterable
 
 from constructs import Construct
 
+from cdktf_prefect_ecs.aws.account import Account
 from cdktf_prefect_ecs.aws.security_group import closed_group
 from cdktf_prefect_ecs.aws.task_network import TaskNetwork
+from cdktf_prefect_ecs.sizing.regional import CACHE_NODES
 from cdktf_prefect_ecs.spec.waivers import Waiver
 from cdktf_prefect_ecs.terraform.component import Component
 from cdktf_prefect_ecs.terraform.resource import Dependency, Resource
 
 PORT, NODES = 6379, 2
+_VERSIONS = {"valkey8": "8.1", "valkey9": "9.0"}
 
 
 class Valkey(Component):
@@ -37,12 +41,15 @@ class Valkey(Component):
         members = {"user_group_id": name, "engine": "valkey", "user_ids": [self.user["user_id"]]}
         self.users = Resource(self, "users", "aws_elasticache_user_group", members)
         subnets = {"name": name, "subnet_ids": network.subnet_ids}
-        # An evicted lease would leak its concurrency slot.
+        # An eviction would lose events that the services have not read.
         settings = {
             "name": name,
-            "family": "valkey8",
+            "family": list(_VERSIONS)[-1],
             "parameter": [{"name": "maxmemory-policy", "value": "noeviction"}],
         }
+        parameters = Resource(self, "parameters", "aws_elasticache_parameter_group", settings, after=after)
+        # A deployed server keeps its version: Terraform cannot replace a group that nodes use.
+        parameters.add_override("lifecycle.ignore_changes", ["family"])
         self.nodes = Resource(
             self,
             "nodes",
@@ -51,10 +58,10 @@ class Valkey(Component):
                 "replication_group_id": name,
                 "description": f"Events and leases of the Prefect server {name}",
                 "engine": "valkey",
-                "engine_version": "8.1",
+                "engine_version": f"${{lookup({json.dumps(_VERSIONS)}, {parameters.address}.family)}}",
                 # The provider would take the version above for a downgrade, and replace the nodes.
                 "auto_minor_version_upgrade": False,
-                "node_type": "cache.t4g.small",
+                "node_type": f"${{{Account.of(self).first_offered(CACHE_NODES)}}}",
                 # Prefect refuses a cluster, and so ElastiCache Serverless.
                 "num_cache_clusters": NODES,
                 "automatic_failover_enabled": True,
@@ -68,9 +75,7 @@ class Valkey(Component):
                 "subnet_group_name": Resource(self, "subnets", "aws_elasticache_subnet_group", subnets, after=after)[
                     "name"
                 ],
-                "parameter_group_name": Resource(
-                    self, "parameters", "aws_elasticache_parameter_group", settings, after=after
-                )["name"],
+                "parameter_group_name": parameters["name"],
             },
         )
         self.nodes.waive(Waiver.VALKEY_USER, Waiver.VALKEY_UNDER_AWS_KEY)

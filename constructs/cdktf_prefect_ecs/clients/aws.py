@@ -71,12 +71,25 @@ class Clients:
         return self._session.client("events", config=_CONFIG)
 
     @cached_property
+    def freetier(self) -> Any:
+        # Its only endpoint.
+        return self._session.client("freetier", region_name="us-east-1", config=_CONFIG)
+
+    @cached_property
     def iam(self) -> "IAMClient":
         return self._session.client("iam", config=_CONFIG)
 
     @cached_property
+    def kms(self) -> Any:
+        return self._session.client("kms", config=_CONFIG)
+
+    @cached_property
     def logs(self) -> "CloudWatchLogsClient":
         return self._session.client("logs", config=_CONFIG)
+
+    @cached_property
+    def organizations(self) -> Any:
+        return self._session.client("organizations", config=_CONFIG)
 
     @cached_property
     def quotas(self) -> "ServiceQuotasClient":
@@ -97,3 +110,7 @@ class Clients:
     @cached_property
     def ssm(self) -> "SSMClient":
         return self._session.client("ssm", config=_CONFIG)
+
+    @cached_property
+    def sts(self) -> Any:
+        return self._session.client("sts", config=_CONFIG)

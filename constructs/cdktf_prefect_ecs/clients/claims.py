@@ -14,6 +14,7 @@ from cdktf_prefect_ecs.claim import is_workers_void, key_of, void_of
 
 # This call has no offset, and no bound on its limit.
 _ALL = 100_000
+EXCLUSION_FIX = "Check that no proxy changes the API's replies. If none does, report this to cdktf-prefect-ecs."
 
 
 def claim_inputs(client: SyncPrefectClient, run_id: uuid.UUID) -> list[FlowRunInput]:
@@ -23,13 +24,28 @@ def claim_inputs(client: SyncPrefectClient, run_id: uuid.UUID) -> list[FlowRunIn
 
 def claiming_tasks(client: SyncPrefectClient, run_id: uuid.UUID) -> dict[str, datetime]:
     """The ARN of each task that has claimed the run, and when it did."""
-    found = {}
+    found: dict[str, datetime] = {}
     for each in claim_inputs(client, run_id):
         # A flow may have an input of its own with such a key.
         with suppress(ValueError, KeyError, TypeError):
             if isinstance(arn := json.loads(each.value)["task"], str) and each.created:
                 found[arn] = each.created
     return found
+
+
+def fault_in_exclusion(client: SyncPrefectClient, run_id: uuid.UUID) -> str | None:
+    """A claim keeps a second task out only if Prefect refuses to create a key twice. This tries that on a spare run."""
+    for _ in range(2):
+        try:
+            client.create_flow_run_input(run_id, "trial", json.dumps(uuid.uuid4().hex))
+            answer = "accepted it"
+        except httpx.HTTPStatusError as error:
+            if (status := error.response.status_code) == httpx.codes.CONFLICT:
+                return None
+            if status in (401, 403, 429, 502, 503, 504):
+                raise
+            answer = f"answered HTTP {status}"
+    return f"Given a flow run input twice, Prefect {answer}, where claims need HTTP 409. A flow could run twice."
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -26,6 +26,8 @@ class Host:
     has_tasks: bool = False
     has_provider: bool = True
     """A host that registered before its capacity provider existed may have none, and then gets no task of the pool."""
+    has_failed_to_register: bool = False
+    """ECS could not attach its trunk. It takes no task, and ECS does not try again."""
 
     @property
     def is_reliable(self) -> bool:
@@ -58,13 +60,20 @@ def read_hosts(aws: Clients, cluster_arn: str, group: HostGroup) -> list[Host]:
             is_active=host["status"] == "ACTIVE",
             is_connected=host["agentConnected"],
             has_trunk=any(attribute["name"] == _TRUNK_ATTRIBUTE for attribute in host.get("attributes", [])),
-            is_impaired=host.get("healthStatus", {}).get("overallStatus") == "IMPAIRED",
+            is_impaired=_is_impaired(host),
+            has_failed_to_register=host["status"] == "REGISTRATION_FAILED",
             has_tasks=bool(host.get("runningTasksCount") or host.get("pendingTasksCount")),
             has_provider=host["ec2InstanceId"] not in ours,
         )
         for host in registered
         if host.get("capacityProviderName") == group.name or host["ec2InstanceId"] in ours
     ]
+
+
+def _is_impaired(host: "ContainerInstanceTypeDef") -> bool:
+    """The overall status is IMPAIRED for a disconnected agent too, which is given time to come back."""
+    checks = host.get("healthStatus", {}).get("details", [])
+    return any(each.get("status") == "IMPAIRED" and str(each.get("type")) != "AGENT_CONNECTIVITY" for each in checks)
 
 
 def instance_states(aws: Clients, group_name: str) -> dict[str, str]:

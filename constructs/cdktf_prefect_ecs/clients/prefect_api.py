@@ -7,11 +7,13 @@ from contextlib import contextmanager
 
 import certifi
 import httpx
+from prefect.client.base import ServerType
 from prefect.client.orchestration import SyncPrefectClient
 
 from cdktf_prefect_ecs.clients.aws import Clients
 from cdktf_prefect_ecs.clients.prefect_errors import Advice, PrefectBusyError, PrefectUnavailableError, translated
 from cdktf_prefect_ecs.clients.secrets import read_secret
+from cdktf_prefect_ecs.contract.cloud import cloud_account_url
 from cdktf_prefect_ecs.contract.requests import Connection
 
 _TIMEOUT = httpx.Timeout(30, connect=5)
@@ -28,6 +30,7 @@ def connect(connection: Connection, aws: Clients, *, waits_for_rate_limit: bool 
         api_key=secret if connection.setting == "PREFECT_API_KEY" else None,
         auth_string=secret if connection.setting == "PREFECT_API_AUTH_STRING" else None,
         httpx_settings={"timeout": _TIMEOUT, **trust, **hooks},
+        server_type=ServerType.CLOUD if cloud_account_url(connection.url) else ServerType.SERVER,
     )
     with translated(_advice(connection)), client:
         _probe(client, connection)

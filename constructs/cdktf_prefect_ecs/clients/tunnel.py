@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import tempfile
@@ -19,13 +20,14 @@ from botocore.exceptions import BotoCoreError, ClientError
 from cdktf_prefect_ecs.clients.aws import Clients
 from cdktf_prefect_ecs.contract.server import HEALTH_PATH, PORT, TUNNEL_SUFFIX, ServerFacts, server_cluster
 from cdktf_prefect_ecs.errors import OperationError
+from cdktf_prefect_ecs.failures.containers import declared_containers
 
 PLUGIN = "session-manager-plugin"
 # The plugin reads the session's token from this variable, where other users cannot see it.
 _SESSION_VARIABLE = "AWS_SSM_START_SESSION_RESPONSE"
-_START_SECONDS, _ANSWER_SECONDS = 300, 60
+_START_SECONDS, _ANSWER_SECONDS, _PROBES = 300, 60, 3
 # Well within the idle times of the task and of Session Manager.
-_KEEP_ALIVE_SECONDS = 60
+_KEEP_ALIVE_SECONDS = 15
 
 
 def answers(api_url: str) -> bool:
@@ -98,7 +100,9 @@ class Tunnel:
                 if time.monotonic() > used_at + _KEEP_ALIVE_SECONDS:
                     with suppress(BotoCoreError, ClientError):
                         self._require_server()
-                    answers(self.api_url)
+                    # The plugin stays alive when it fails to resume a session that AWS has closed.
+                    if not any(answers(self.api_url) for _ in range(_PROBES)):
+                        self._end_session()
                     used_at = time.monotonic()
             # Ctrl-C reaches the plugin first.
             elif not self._closing.wait(1):
@@ -168,7 +172,8 @@ class Tunnel:
     def _end_session(self) -> None:
         with self._starting:
             if self._plugin:
-                self._plugin.terminate()
+                # On this signal alone, it also ends the session in AWS.
+                self._plugin.send_signal(signal.SIGINT)
                 with suppress(subprocess.TimeoutExpired):
                     self._plugin.wait(5)
                 self._plugin.kill()
@@ -203,7 +208,7 @@ class Tunnel:
             for task in self._aws.ecs.describe_tasks(cluster=self._cluster, tasks=[arn])["tasks"]:
                 if task["desiredStatus"] == "STOPPED":
                     raise OperationError(f"The tunnel's task has stopped. `prefect-ecs diagnose {arn}` says why.")
-                for container in task["containers"]:
+                for container in declared_containers(task):
                     if any(agent.get("lastStatus") == "RUNNING" for agent in container.get("managedAgents", [])):
                         return f"ecs:{self._cluster}_{id}_{container['runtimeId']}"
             time.sleep(2)

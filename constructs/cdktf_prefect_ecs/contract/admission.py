@@ -4,7 +4,7 @@ The controller puts an `Admission` into the pool's job template, with the `Room`
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from cdktf_prefect_ecs.sizing.fargate import fargate_size_for
@@ -58,6 +58,8 @@ class HostRoom:
     """Those that take tasks, and those that can be launched."""
     closed: tuple[str, ...] = ()
     """The ARNs of those that take no more tasks."""
+    smaller: dict[str, Resources] = field(default_factory=dict)
+    """What each holds that has no trunk, by its ARN, where the others have one."""
 
 
 @dataclass(frozen=True, kw_only=True)

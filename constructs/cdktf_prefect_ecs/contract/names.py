@@ -108,3 +108,8 @@ def takeover_automation(installation: str) -> str:
 def silence_automation(installation: str, notification: str = "") -> str:
     """Without a notification, how all their names start."""
     return f"{installation}: if the controller is silent, tell {notification}"
+
+
+def insights_group(cluster: str) -> str:
+    """The log group that Container Insights writes to."""
+    return f"/aws/ecs/containerinsights/{cluster}/performance"

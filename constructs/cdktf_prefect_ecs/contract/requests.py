@@ -37,6 +37,17 @@ class ConnectionCheck:
 
 
 @dataclass(frozen=True, kw_only=True)
+class WorkspaceCheck:
+    """Asks whether Prefect has room for these, and refuses a second claim, before any of them is created."""
+
+    kind: Literal["workspace"] = "workspace"
+    name: str
+    """The installation's name."""
+    pools: tuple[str, ...]
+    automations: tuple[str, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
 class ImageToWarm:
     kind: Literal["image"] = "image"
     name: str
@@ -232,6 +243,7 @@ GuardedData = GuardedLogs | GuardedResults
 
 Subject = (
     ConnectionCheck
+    | WorkspaceCheck
     | CacheToKeep
     | CapacityCheck
     | ClusterCheck
@@ -264,7 +276,11 @@ def key_of(kind: str, name: str) -> str:
 
 
 def pool_names_in(keys: list[str]) -> list[str]:
-    prefix = key_of(DesiredPool.kind, "")
+    return names_in(keys, DesiredPool.kind)
+
+
+def names_in(keys: list[str], kind: str) -> list[str]:
+    prefix = key_of(kind, "")
     return [key.removeprefix(prefix) for key in keys if key.startswith(prefix)]
 
 

@@ -6,6 +6,7 @@ from uuid import UUID
 
 from prefect.client.schemas.objects import FlowRun
 
+from cdktf_prefect_ecs.contract.cloud import EVENTS_KEPT
 from cdktf_prefect_ecs.controller.watched_pool import WatchedPool, now
 
 _MISSED_HEARTBEATS = 3
@@ -20,7 +21,9 @@ def silent_runs(pool: WatchedPool, runs: Iterable[FlowRun]) -> set[UUID]:
 
 def has_sent_heartbeat(pool: WatchedPool, run: FlowRun) -> bool:
     """Whether it has sent any in its present state. If not, its silence says nothing."""
-    return bool(run.state and _heard(pool, {run.id}, run.state.timestamp))
+    # Less a margin, for Prefect's clock.
+    earliest = now() - EVENTS_KEPT + timedelta(hours=1)
+    return bool(run.state and _heard(pool, {run.id}, max(run.state.timestamp, earliest)))
 
 
 def _heard(pool: WatchedPool, run_ids: set[UUID], since: datetime) -> set[UUID]:

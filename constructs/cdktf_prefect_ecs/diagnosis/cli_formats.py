@@ -6,6 +6,7 @@ from typing import Any
 
 from cdktf_prefect_ecs.diagnosis.damage import Damage
 from cdktf_prefect_ecs.diagnosis.observation import parse_time
+from cdktf_prefect_ecs.failures.containers import GUARDDUTY_AGENT
 
 _STOP_CODES = frozenset(
     {"TaskFailedToStart", "EssentialContainerExited", "UserInitiated", "ServiceSchedulerInitiated"}
@@ -73,7 +74,8 @@ def _container(cells: list[str]) -> dict[str, Any]:
     # The order is containerArn, cpu, exitCode. A whole reply always has the first two.
     has_arn = cells[0].startswith("arn:")
     numbers = [cell for cell in cells[has_arn : has_arn + 2] if cell.isdigit()][has_arn:]
-    return {"exitCode": numbers[-1] if numbers else None, "reason": next(filter(_is_reason, cells), None)}
+    name = next((cell for cell in cells if cell.startswith(GUARDDUTY_AGENT)), None)
+    return {"name": name, "exitCode": numbers[-1] if numbers else None, "reason": next(filter(_is_reason, cells), None)}
 
 
 def _is_reason(cell: str) -> bool:

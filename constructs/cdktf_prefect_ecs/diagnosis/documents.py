@@ -144,7 +144,7 @@ def _tidy_task(task: Mapping[str, Any]) -> dict[str, Any]:
     tidy["stoppedAt"] = task.get("stoppedAt") or task.get("stoppingAt")
     tidy["version"] = _number(task.get("version")) or 0
     tidy["containers"] = [
-        _texts(each, ("reason", "image")) | {"exitCode": _number(each.get("exitCode"))}
+        _texts(each, ("name", "reason", "image")) | {"exitCode": _number(each.get("exitCode"))}
         for each in _records(task.get("containers"))
     ]
     if isinstance(run := _run_of(task), str):

@@ -11,6 +11,7 @@ from uuid import UUID
 from cdktf_prefect_ecs.clients.aws import Clients
 from cdktf_prefect_ecs.clients.servers import server_at
 from cdktf_prefect_ecs.clients.tasks import Task
+from cdktf_prefect_ecs.contract.cloud import cloud_account_url
 from cdktf_prefect_ecs.diagnosis.access import Access, reading
 from cdktf_prefect_ecs.diagnosis.cluster import Cluster
 from cdktf_prefect_ecs.diagnosis.documents import in_document
@@ -23,7 +24,6 @@ from cdktf_prefect_ecs.diagnosis.waits import Wait, local_time
 from cdktf_prefect_ecs.errors import OperationError
 from cdktf_prefect_ecs.failures.classify import Finding, classify_early_exit, classify_message, error_lines, lost_lease
 from cdktf_prefect_ecs.failures.facts import Facts
-from cdktf_prefect_ecs.spec.prefect_api import CLOUD_HOST
 
 if TYPE_CHECKING:
     from prefect.client.schemas.objects import FlowRun, State
@@ -202,7 +202,7 @@ class Investigation:
     def _read_targets(self, cluster: Cluster, aws: Clients) -> None:
         """Those of the cluster's own load balancers, and of a `PrefectServer` that its workers use."""
         with self._reading("the load balancers' targets"):
-            urls = {url for url in cluster.prefect_urls() if CLOUD_HOST not in url}
+            urls = {url for url in cluster.prefect_urls() if not cloud_account_url(url)}
             groups = {server.target_group_arn for url in urls if (server := server_at(aws.ecs, url))}
             for group in sorted(groups.union(target_groups_of(cluster.services))):
                 healthy, faults = read_targets(aws, group)

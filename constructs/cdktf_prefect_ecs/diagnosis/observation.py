@@ -9,6 +9,7 @@ from typing import Any
 from cdktf_prefect_ecs.clients.tasks import Task
 from cdktf_prefect_ecs.errors import ConfigurationError
 from cdktf_prefect_ecs.failures.classify import Finding, classify_message, classify_task
+from cdktf_prefect_ecs.failures.containers import declared_containers
 from cdktf_prefect_ecs.failures.phrases import Phrases, squash
 from cdktf_prefect_ecs.failures.prefect_wordings import HOOK_FAILURE
 from cdktf_prefect_ecs.spec.images import DOCKER_HUB, DOCKER_HUB_ALIASES, Image
@@ -53,7 +54,7 @@ def of_message(
 
 
 def of_task(task: Mapping[str, Any], time: object = None) -> Observation:
-    containers, run = task.get("containers", []), Task(task).run_id
+    containers, run = declared_containers(task), Task(task).run_id
     has_ended = "stopCode" in task or "stoppedReason" in task or task.get("lastStatus", "STOPPED") == "STOPPED"
     finding = classify_task(task) if has_ended else Finding.of("none", f"The task is {task['lastStatus']}.")
     # A stop by hand is a failure only for the run that it cuts short.

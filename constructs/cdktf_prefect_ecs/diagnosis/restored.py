@@ -19,6 +19,7 @@ from cdktf_prefect_ecs.clients.tasks import CLOCKS_APART, Task
 from cdktf_prefect_ecs.contract.names import archive_log_group
 from cdktf_prefect_ecs.contract.states import AWAITING_REVIEW
 from cdktf_prefect_ecs.diagnosis.cluster import Cluster
+from cdktf_prefect_ecs.failures.containers import declared_containers
 
 _PAGE = 200
 # Workers submit a run before it is due.
@@ -91,7 +92,7 @@ def judge(held: HeldRun, archive: Archive, *, known_run_ids: set[str]) -> Verdic
     if alive := next((task for task in later if not task.is_stopped), None):
         return Verdict(run, "unknown", f"its task {alive.id} may still be running, and would report its end")
     for task in later:
-        codes = ", ".join(str(each["exitCode"]) for each in task.described.get("containers", []) if "exitCode" in each)
+        codes = ", ".join(str(each["exitCode"]) for each in declared_containers(task.described) if "exitCode" in each)
         began = f"{task.time('startedAt').astimezone():%Y-%m-%d %H:%M}"
         return Verdict(run, "ran", f"task {task.id} started at {began}, and exited with {codes or 'no code'}")
     if held.had_begun:

@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from uuid import UUID
 
-import httpx
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.objects import FlowRun
 from prefect.exceptions import ObjectNotFound
 from prefect.states import Cancelled, Cancelling
 
+from cdktf_prefect_ecs.clients.claims import EXCLUSION_FIX, fault_in_exclusion
 from cdktf_prefect_ecs.contract.reading import DeployedPool
 from cdktf_prefect_ecs.doctor.installation import Installation
 from cdktf_prefect_ecs.doctor.results import Finding, Result, ok
@@ -22,7 +22,7 @@ from cdktf_prefect_ecs.spec.versions import Version
 
 FLOW = "prefect-ecs-canary"
 _POLL_SECONDS = 2
-_CLAIM_PREFIX, _TRIAL_KEY = "claim-", "canary"
+_CLAIM_PREFIX = "claim-"
 _SOURCE = f"""\
 import prefect
 from prefect.states import Completed
@@ -87,20 +87,9 @@ def _send(client: SyncPrefectClient, pool: DeployedPool, afterwards: ExitStack) 
 
 
 def _repeated_input(client: SyncPrefectClient, run: UUID) -> Result:
-    """A claim is a flow run input, and keeps a second task out only if Prefect refuses to create a key twice."""
-    client.create_flow_run_input(run, _TRIAL_KEY, '"first"')
-    try:
-        client.create_flow_run_input(run, _TRIAL_KEY, '"second"')
-        answer = "accepted it"
-    except httpx.HTTPStatusError as error:
-        if error.response.status_code == httpx.codes.CONFLICT:
-            return ok("Prefect refuses a repeated flow run input with HTTP 409, as claims need.")
-        answer = f"answered HTTP {error.response.status_code}"
-    return Finding(
-        Rule.CANARY_CLAIM_NOT_EXCLUSIVE,
-        f"Given a flow run input twice, Prefect {answer}, where claims need HTTP 409. A flow could run twice.",
-        "Check that no proxy changes the API's replies. If none does, report this to cdktf-prefect-ecs.",
-    )
+    if fault := fault_in_exclusion(client, run):
+        return Finding(Rule.CANARY_CLAIM_NOT_EXCLUSIVE, fault, EXCLUSION_FIX)
+    return ok("Prefect refuses a repeated flow run input with HTTP 409, as claims need.")
 
 
 def _claim_and_version(client: SyncPrefectClient, pool: DeployedPool, run: FlowRun) -> Iterator[Result]:

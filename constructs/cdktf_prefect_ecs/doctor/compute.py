@@ -72,6 +72,13 @@ def new_hosts(installation: Installation) -> Iterator[Result]:
                     f"Host {id} registered without the capacity provider of pool {pool.name}, so it gets no task.",
                     "The controller replaces it within minutes. If it stays, terminate the instance.",
                 )
+            elif id in hosts and hosts[id].has_failed_to_register:
+                yield Finding(
+                    Rule.HOST_NOT_REGISTERED,
+                    f"Host {id} of pool {pool.name} is in REGISTRATION_FAILED, as when ECS cannot attach its trunk.",
+                    "The controller replaces it within minutes. If the next fails too, check that its subnet has "
+                    "free addresses and is not shared from another account, or leave eni_trunking off.",
+                )
             elif id not in hosts and state == "InService" and not any(id in each["Description"] for each in recent):
                 yield Finding(
                     Rule.HOST_NOT_REGISTERED,

@@ -9,7 +9,7 @@ from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.objects import WorkPool
 from prefect.exceptions import ObjectNotFound
 
-from cdktf_prefect_ecs.clients.automations import fingerprint
+from cdktf_prefect_ecs.clients.automations import fingerprint, read_automation
 from cdktf_prefect_ecs.clients.paging import every
 from cdktf_prefect_ecs.clients.store import Store
 from cdktf_prefect_ecs.contract.live_template import live_template
@@ -126,10 +126,7 @@ def automations_and_limits(installation: Installation) -> Iterator[Result]:
 
 
 def _automation(client: SyncPrefectClient, desired: DesiredAutomation, memory: AutomationMemory) -> Iterator[Result]:
-    try:
-        live = client.find_automation(memory["id"]) if "id" in memory else None
-    except ObjectNotFound:
-        live = None
+    live = read_automation(client, memory["id"]) if "id" in memory else None
     if live is None:
         yield Finding(Rule.AUTOMATION_MISSING, f"The automation {desired.name!r} does not exist.", _SWEEP)
     elif fingerprint(live) != memory["fingerprints"][1]:

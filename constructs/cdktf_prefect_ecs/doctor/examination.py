@@ -11,6 +11,8 @@ from cdktf_prefect_ecs.doctor import (
     drift,
     flows,
     images,
+    offerings,
+    organization,
     server,
     stranded,
     versions,
@@ -29,9 +31,24 @@ _ALWAYS: dict[str, Check] = {
     "Service-linked roles": account.service_roles,
     "Defences": defences.defences,
     "Event archive": defences.archive,
+    "Image tags": offerings.image_tags,
 }
-_BEFORE_ITS_SERVER: dict[str, Check] = {"Cache logins": images.cache_logins}
-_BEFORE: dict[str, Check] = {"Prefect": drift.pool_names, "Prefect server": versions.server, **_BEFORE_ITS_SERVER}
+_BEFORE_ITS_SERVER: dict[str, Check] = {
+    "Cache logins": images.cache_logins,
+    "Account plan": offerings.account_plan,
+    "Database class": offerings.database_classes,
+    "Leftovers": offerings.leftover_logs,
+    "Tag policy": organization.tag_policy,
+    "Permissions boundary": organization.permissions_boundary,
+    "EBS key": organization.ebs_key,
+    "Internet access": organization.public_access,
+}
+_BEFORE: dict[str, Check] = {
+    "Prefect": drift.pool_names,
+    "Prefect server": versions.server,
+    "Prefect Cloud plan": offerings.cloud_caps,
+    **_BEFORE_ITS_SERVER,
+}
 _AFTER: dict[str, Check] = {
     "Alerts": alerts.receivers,
     "Own server": server.health,

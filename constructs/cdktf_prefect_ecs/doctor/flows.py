@@ -7,8 +7,8 @@ from uuid import UUID
 
 from prefect.client.schemas.responses import DeploymentResponse
 
+from cdktf_prefect_ecs.clients.automations import every_automation
 from cdktf_prefect_ecs.clients.deployments import refusal
-from cdktf_prefect_ecs.clients.paging import every
 from cdktf_prefect_ecs.contract.capacity import FargateProviders, HostGroup
 from cdktf_prefect_ecs.contract.ownership import Description
 from cdktf_prefect_ecs.contract.reading import DeployedPool
@@ -118,8 +118,9 @@ def crash_automations(installation: Installation) -> Iterator[Result]:
     }
     theirs = [
         each
-        for each in every(installation.prefect.read_automations)
-        if each.enabled and (Description.parse(each.description).owner is None or each.name in declared_by_user)
+        for each in every_automation(installation.prefect)
+        if each["enabled"]
+        and (Description.parse(each["description"]).owner is None or each["name"] in declared_by_user)
     ]
     related = {
         pool.name: [
@@ -129,15 +130,15 @@ def crash_automations(installation: Installation) -> Iterator[Result]:
         for pool in pools
     }
     for automation in theirs:
-        trigger = automation.trigger.model_dump(mode="json")
+        trigger = automation["trigger"]
         if not (fired := [pool.name for pool in pools if any(_fires(trigger, each) for each in related[pool.name])]):
             continue
-        actions = [a.model_dump(mode="json") for a in (*automation.actions, *automation.actions_on_trigger)]
+        actions = [*automation["actions"], *automation["actions_on_trigger"]]
         reruns = any(action["type"] == "run-deployment" or action.get("state") == "SCHEDULED" for action in actions)
         effect = "The flow may then run twice." if reruns else "It acts on runs that go on to complete."
         yield Finding(
             Rule.AUTOMATION_RERUNS_CRASH if reruns else Rule.AUTOMATION_ACTS_ON_CRASH,
-            f"The automation {automation.name!r} fires on crashes in {', '.join(fired)} that are retried. {effect}",
+            f"The automation {automation['name']!r} fires on crashes in {', '.join(fired)} that are retried. {effect}",
             f"Have it expect the states {', '.join(ENDINGS)} in place of Crashed.",
         )
     yield ok("None fires on a crash that is retried.", checked=len(theirs))

@@ -26,7 +26,7 @@ from cdktf_prefect_ecs.contract.server import ServerFacts
 from cdktf_prefect_ecs.diagnosis.access import Access
 from cdktf_prefect_ecs.diagnosis.cluster import Cluster
 from cdktf_prefect_ecs.diagnosis.installations import deployed_names, require_same_prefect
-from cdktf_prefect_ecs.doctor.synthesized import Synthesized
+from cdktf_prefect_ecs.doctor.synthesized import Stack, Synthesized
 from cdktf_prefect_ecs.errors import ConfigurationError, OperationError
 from cdktf_prefect_ecs.spec.names import require_installation_name
 
@@ -80,6 +80,11 @@ class Installation:
     def planned_server(self) -> Declared | None:
         """The `PrefectServer` that its own stack deploys for it."""
         return self.synthesized.server_of(self.name)
+
+    @cached_property
+    def stack(self) -> Stack:
+        """What its next deploy would apply."""
+        return self.synthesized.stack_of(self.name)
 
     @cached_property
     def deployments(self) -> list[tuple[DeployedPool, DeploymentResponse]]:

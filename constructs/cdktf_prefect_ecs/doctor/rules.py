@@ -29,6 +29,33 @@ class Rule(Enum):
         "warning",
         "AWS has yet to create a service-linked role, so the first deploy may fail once.",
     )
+    ACCOUNT_FREE_PLAN = "account.free-plan", "fault", "The account's Free plan refuses the server's database."
+    DATABASE_NOT_ORDERABLE = (
+        "database.not-orderable",
+        "fault",
+        "RDS does not offer the database's class in enough of the network's zones.",
+    )
+    CLOUD_OVER_PLAN = "cloud.over-plan", "fault", "The Prefect Cloud plan has no room for the pools or the automations."
+    ORGANIZATION_TAG_POLICY = (
+        "organization.tag-policy",
+        "warning",
+        "The account's tag policy refuses one of the stack's tags, or requires one that it lacks.",
+    )
+    ORGANIZATION_BOUNDARY = (
+        "organization.boundary",
+        "warning",
+        "Whoever deploys has a permissions boundary, and the stack's roles have none.",
+    )
+    ORGANIZATION_EBS_KEY = (
+        "organization.ebs-key",
+        "warning",
+        "The account's default EBS key is a customer managed one that does not name Auto Scaling's role.",
+    )
+    ORGANIZATION_NO_INTERNET = (
+        "organization.no-internet",
+        "warning",
+        "VPC Block Public Access cuts off the NAT gateway that the stack would make.",
+    )
     DEFENCE_ABSENT = (
         "defence.absent",
         "warning",
@@ -86,6 +113,11 @@ class Rule(Enum):
         "fault",
         "A log group does not exist, so no task that writes to it can start.",
     )
+    LOG_GROUP_LEFT_OVER = (
+        "log-group.left-over",
+        "warning",
+        "Container Insights' log group has outlived its cluster, and the deploy will take it over.",
+    )
     LOG_GROUP_ARCHIVE_MISSING = (
         "log-group.archive-missing",
         "warning",
@@ -103,6 +135,7 @@ class Rule(Enum):
     CACHE_RULE_MISSING = "cache.rule-missing", "fault", "A pull-through cache rule that an image needs does not exist."
     CACHE_LOGIN_REFUSED = "cache.login-refused", "fault", "ECR cannot log in to a registry that it caches."
     IMAGE_MISSING = "image.missing", "fault", "An image does not exist in its ECR repository."
+    IMAGE_NOT_PUBLISHED = "image.not-published", "fault", "A public registry lacks a tag that the next deploy imports."
     IMAGE_NOT_CACHED = "image.not-cached", "warning", "An image is not in the cache yet, so a run must pull it first."
     IMAGE_DIGEST_NOT_CACHED = (
         "image.digest-not-cached",

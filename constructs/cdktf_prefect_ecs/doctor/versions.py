@@ -1,19 +1,16 @@
 """Checks of the versions of Prefect on the server and in images."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 
+from cdktf_prefect_ecs.contract.cloud import cloud_account_url
 from cdktf_prefect_ecs.contract.settings import StoredRetries
 from cdktf_prefect_ecs.doctor.images import named_users
 from cdktf_prefect_ecs.doctor.installation import Installation
 from cdktf_prefect_ecs.doctor.results import Finding, Result, ok
 from cdktf_prefect_ecs.doctor.rules import Rule
 from cdktf_prefect_ecs.errors import OperationError
-from cdktf_prefect_ecs.spec.prefect_api import CLOUD_HOST
 from cdktf_prefect_ecs.spec.versions import NEWEST_TESTED, OLDEST_IMAGE, OLDEST_IMAGE_TO_RERUN, OLDEST_SERVER, Version
-
-_IN_A_TAG = re.compile(r"(?:-prefect|prefecthq/prefect(?:-client)?:)(\d[\d.]*)")
 
 
 def server(installation: Installation) -> Iterator[Result]:
@@ -42,7 +39,7 @@ def images(installation: Installation) -> Iterator[Result]:
     ]
     users: dict[tuple[Version, StoredRetries | None], list[str]] = defaultdict(list)
     for image, user, retries in named:
-        if (found := _IN_A_TAG.search(str(image))) and (version := Version.parse(found[1])):
+        if version := Version.of_image(str(image)):
             users[version, retries].append(user)
     on_server = _server_version(installation)
     for (version, retries), names in users.items():
@@ -98,7 +95,7 @@ def _untested(who: str, version: Version) -> Iterator[Result]:
 def _server_version(installation: Installation) -> Version | None:
     """None for Prefect Cloud, which serves every client of version 3."""
     client = installation.prefect
-    if CLOUD_HOST in str(client.api_url):
+    if cloud_account_url(str(client.api_url)):
         return None
     if version := Version.parse(given := client.api_version()):
         return version

@@ -9,6 +9,7 @@ from typing import Any
 
 from cdktf_prefect_ecs.failures import prefect_wordings, rules
 from cdktf_prefect_ecs.failures.catalogue import CAUSES, DISK_FIXES, Cause
+from cdktf_prefect_ecs.failures.containers import declared_containers
 from cdktf_prefect_ecs.failures.details import Detail, detail_of, is_cut_short
 from cdktf_prefect_ecs.failures.facts import Facts
 from cdktf_prefect_ecs.failures.masking import masked
@@ -101,7 +102,7 @@ def classify_task(task: Mapping[str, Any]) -> Finding:
 
 
 def _classify_stop(task: Mapping[str, Any]) -> Finding:
-    reason, stop_code, containers = task.get("stoppedReason", ""), task.get("stopCode", ""), task.get("containers", [])
+    reason, stop_code, containers = task.get("stoppedReason", ""), task.get("stopCode", ""), declared_containers(task)
     if reason.startswith(OUR_STOP):
         id = reason.removeprefix(OUR_STOP)
         return Finding.of(id if id in CAUSES else "none")

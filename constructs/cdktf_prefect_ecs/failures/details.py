@@ -283,7 +283,7 @@ DETAILS: dict[str, tuple[Detail, ...]] = {
         _detail(
             "It was the Prefect API.",
             "If it lasts, check that the server is up, and admits the installation's egress addresses.",
-            "api.prefect.cloud|reach api|prefecthttpstatuserror",
+            "api.prefect.cloud|api.private.prefect.cloud|reach api|prefecthttpstatuserror",
         ),
     ),
     "health.elb": (

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from cdktf_prefect_ecs.contract.names import installation_of_marker
+from cdktf_prefect_ecs.failures.containers import declared_containers
 
 _DEPLOYMENT_TAG = "prefect.io/deployment-name"
 _TASK_ARN = re.compile(r"arn:[\w-]+:ecs:([\w-]+):\d+:task/(?:([\w-]+)/)?\w+")
@@ -29,7 +30,7 @@ class Facts:
     def of_task(cls, task: Mapping[str, Any]) -> "Facts":
         """From a DescribeTasks entry or an event's detail. Events carry no tags."""
         marker, arn = str(task.get("startedBy", "")), _TASK_ARN.fullmatch(task.get("taskArn", ""))
-        installation, containers = installation_of_marker(marker), task.get("containers", [])
+        installation, containers = installation_of_marker(marker), declared_containers(task)
         tags = {tag.get("key"): tag.get("value") for tag in task.get("tags", [])}
         # A sidecar's image may be the one at fault.
         images = {each.get("image") for each in [each for each in containers if each.get("reason")] or containers}

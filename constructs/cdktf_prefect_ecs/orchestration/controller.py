@@ -23,11 +23,14 @@ from cdktf_prefect_ecs.contract.requests import (
     DesiredAutomation,
     DesiredLimit,
     DesiredNotification,
+    DesiredPool,
     GuardedData,
     Request,
     Subject,
+    WorkspaceCheck,
     counter_of,
     key_of,
+    names_in,
 )
 from cdktf_prefect_ecs.errors import ConfigurationError
 from cdktf_prefect_ecs.orchestration.declarations import Declaration
@@ -140,6 +143,7 @@ class Controller(Component):
         if is_unresolved(prefect.url) and not prefect.private:
             is_safe = check(f'can(regex("{SAFE_IN_PUBLIC}", "{prefect.url}"))', PLAIN_HTTP)
             self.connection_check.add_override("lifecycle.precondition", [is_safe])
+        self._workspace_check = self._check_workspace()
         self._unfinished = self._read_unfinished_calls()
         settings = [
             *settings_at("prefect", prefect),
@@ -170,6 +174,8 @@ class Controller(Component):
             "lifecycle_scope": "CRUD",
         }
         invocation = Resource(scope, id, "aws_lambda_invocation", arguments, after=[self.connection_check, *after])
+        if isinstance(subject, DesiredPool | DesiredAutomation):
+            invocation.come_after(self._workspace_check)
         if isinstance(subject, DesiredLimit | DesiredAutomation | DesiredNotification):
             # Running flows rely on these, and what waits for flows to end depends on the whole controller.
             self.resources.append(invocation)
@@ -207,6 +213,17 @@ class Controller(Component):
         count = f'try(jsondecode({self._unfinished})["{counter}"].N, "0")'
         request = Request(subject=subject, connection=self.connection, holder=scope.node.path)
         return json_document(asdict(request), expressions={"unfinished_calls": count})
+
+    def _check_workspace(self) -> Resource:
+        def request() -> Request:
+            pools, automations = (sorted(names_in(self._keys, each.kind)) for each in (DesiredPool, DesiredAutomation))
+            subject = WorkspaceCheck(name=self.name, pools=tuple(pools), automations=tuple(automations))
+            return Request(subject=subject, connection=self.connection)
+
+        call = self.call_once(self, "workspace", request(), after=[self.connection_check])
+        # Pools and automations may be added until the synth.
+        call.arguments["input"] = lambda: json_document(asdict(request()))
+        return call
 
     def _read_unfinished_calls(self) -> str:
         arguments = {"table_name": self.table["name"], "key": json_document({"key": {"S": UNFINISHED_KEY}})}

@@ -8,15 +8,20 @@ from constructs import Construct
 from cdktf_prefect_ecs.arguments import checked
 from cdktf_prefect_ecs.aws.account import Account
 from cdktf_prefect_ecs.contract.metrics import NAMESPACE, Metric
+from cdktf_prefect_ecs.failures.containers import GUARDDUTY_AGENT
 from cdktf_prefect_ecs.orchestration.event_archive import EventArchive
 from cdktf_prefect_ecs.terraform.component import Component
 from cdktf_prefect_ecs.terraform.resource import Resource
 from cdktf_prefect_ecs.terraform.values import json_document
 
+# ECS lists containers in no fixed order, and GuardDuty may have added one.
+_FIRST_TWO = ("detail.containers.0", "detail.containers.1")
+_FAILED = " or ".join(f"({each}.exitCode > 0 and {each}.name not like /^{GUARDDUTY_AGENT}/)" for each in _FIRST_TWO)
 _STOPS = (
-    "fields @timestamp, detail.startedBy, detail.stopCode, detail.stoppedReason, detail.containers.0.reason "
-    "| filter detail.lastStatus = 'STOPPED' and (detail.stopCode != 'EssentialContainerExited' "
-    "or detail.containers.0.exitCode != 0) | sort @timestamp desc | limit 50"
+    "fields @timestamp, detail.startedBy, detail.stopCode, detail.stoppedReason, "
+    + ", ".join(f"{each}.name, {each}.reason" for each in _FIRST_TWO)
+    + f" | filter detail.lastStatus = 'STOPPED' and (detail.stopCode != 'EssentialContainerExited' or {_FAILED}) "
+    "| sort @timestamp desc | limit 50"
 )
 
 

@@ -2,11 +2,13 @@
 
 from constructs import Construct
 
+from cdktf_prefect_ecs.aws.account import Account
 from cdktf_prefect_ecs.aws.role import Role
 from cdktf_prefect_ecs.aws.stored_secret import SecretFormat, StoredSecret
 from cdktf_prefect_ecs.contract.secret_reference import SecretReference
-from cdktf_prefect_ecs.spec.runtime import Runtime
+from cdktf_prefect_ecs.spec.runtime import Runtime, secrets_read_for
 from cdktf_prefect_ecs.spec.secret import Secret
+from cdktf_prefect_ecs.spec.text import is_unresolved
 from cdktf_prefect_ecs.terraform.component import Component
 
 _ANY_TEXT = SecretFormat(expected="the value of a flow's secret", pattern=r"\S")
@@ -37,3 +39,9 @@ class FlowSecrets(Component):
         for service, action in (("secretsmanager", "GetSecretValue"), ("ssm", "GetParameters")):
             if arns := [arn for arn in runtime.deployment_secret_arns if SecretReference(arn=arn).service == service]:
                 reader.allow([f"{service}:{action}"], arns)
+        for value_from in secrets_read_for(runtime.extension):
+            if not (value_from.startswith("arn:") or is_unresolved(value_from)):
+                value_from = Account.of(self).arn("ssm", f"parameter/{value_from.lstrip('/')}")
+            reference = SecretReference.parse(value_from)
+            action = "ssm:GetParameters" if reference.service == "ssm" else "secretsmanager:GetSecretValue"
+            reader.allow([action], [reference.arn])

@@ -3,11 +3,13 @@
 from constructs import Construct
 
 from cdktf_prefect_ecs.arguments import checked
-from cdktf_prefect_ecs.aws.image_cache import ImageCache, grant_pull
+from cdktf_prefect_ecs.aws.account import Account
+from cdktf_prefect_ecs.aws.image_cache import PULL_ACTIONS, ImageCache, grant_pull
 from cdktf_prefect_ecs.aws.role import Role
 from cdktf_prefect_ecs.aws.task_network import TaskNetwork
 from cdktf_prefect_ecs.contract.requests import CacheToKeep, ImageToWarm, Request
 from cdktf_prefect_ecs.errors import ConfigurationError
+from cdktf_prefect_ecs.failures.containers import GUARDDUTY_AGENT
 from cdktf_prefect_ecs.orchestration.controller import Controller
 from cdktf_prefect_ecs.spec.images import Image
 from cdktf_prefect_ecs.spec.text import is_unresolved
@@ -93,5 +95,10 @@ class CachedImage:
 
     def grant_pull(self, role: Role) -> None:
         self._cache.grant_pull(role)
+        # GuardDuty's agent is pulled with the task's execution role, from an account of AWS's in each region.
+        account = Account.of(role)
+        role.allow(
+            PULL_ACTIONS, [f"arn:{account.partition}:ecr:{account.region}:*:repository/{GUARDDUTY_AGENT}-fargate"]
+        )
         if self._parsed and (repository := self._parsed.ecr_repository_arn):
             grant_pull(role, [repository])

@@ -7,6 +7,8 @@ from constructs import Construct
 from cdktf_prefect_ecs.aws.stored_secret import SecretFormat, StoredSecret
 from cdktf_prefect_ecs.contract.notifications import SERVICES, Destination
 from cdktf_prefect_ecs.contract.requests import DesiredNotification
+from cdktf_prefect_ecs.errors import ConfigurationError
+from cdktf_prefect_ecs.orchestration.server.reach import server_behind
 from cdktf_prefect_ecs.spec.notification import Notification
 from cdktf_prefect_ecs.terraform.component import Component
 
@@ -20,6 +22,13 @@ class PrefectNotification(Component):
     def __init__(self, scope: Construct, id: str, *, controller: "Controller", notification: Notification) -> None:
         super().__init__(scope, id)
         self.notification, name, service = notification, notification.name, SERVICES[notification.service]
+        # A webhook may be inside the VPC.
+        server = None if notification.webhook else server_behind(controller.prefect, self)
+        if server and not server.network.has_internet:
+            raise ConfigurationError(
+                f"The Prefect server sends the notification {name!r}, but its network {server.network.name!r} has no "
+                "NAT. Add a NAT, or use a webhook inside the VPC."
+            )
         self.secret = StoredSecret(
             self,
             "secret",

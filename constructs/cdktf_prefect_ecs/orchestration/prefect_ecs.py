@@ -46,6 +46,7 @@ from cdktf_prefect_ecs.spec.pool import Pool
 from cdktf_prefect_ecs.spec.prefect_api import PrefectApi
 from cdktf_prefect_ecs.spec.registry import CACHE_NAMES, Registry
 from cdktf_prefect_ecs.spec.timings import Timings
+from cdktf_prefect_ecs.spec.versions import OLDEST_IMAGE, require_supported
 from cdktf_prefect_ecs.terraform.component import Component
 from cdktf_prefect_ecs.terraform.validation import validate_at_synth
 from cdktf_prefect_ecs.terraform.values import Output, output
@@ -147,6 +148,7 @@ class PrefectEcs(Component):
         require_unique("Limit", (limit.name for limit in limits))
         require_unique("Automation", (automation.name for automation in automations))
         require_unique("Notification", (notification.name for notification in notifications))
+        require_supported("PrefectEcs worker_image", worker_image, OLDEST_IMAGE)
         self.name = name = self.resolve_name(name)
         self._log_retention_days = days = log_retention_days
 

@@ -14,7 +14,7 @@ from cdktf_prefect_ecs.orchestration.controller import Controller
 from cdktf_prefect_ecs.orchestration.standby import submission_automations
 from cdktf_prefect_ecs.spec.automation import Automation
 from cdktf_prefect_ecs.spec.limits import GlobalLimit, TagLimit
-from cdktf_prefect_ecs.spec.named_actions import as_requested
+from cdktf_prefect_ecs.spec.named_actions import as_requested, require_offered
 from cdktf_prefect_ecs.spec.pool import Pool
 from cdktf_prefect_ecs.terraform.component import Component
 from cdktf_prefect_ecs.terraform.resource import Resource
@@ -71,6 +71,7 @@ class PrefectAutomation(Component):
         used = [each[NAME_FIELD] for field in ACTION_LISTS for each in fields[field] if NAME_FIELD in each]
         for field in ACTION_LISTS:
             fields[field] = [as_requested(label, each, declared) for each in fields[field]]
+            require_offered(label, fields[field], self._controller.prefect.url)
         return _desired(StoredAutomation(**fields)), [known[name].resource for name in used]
 
 

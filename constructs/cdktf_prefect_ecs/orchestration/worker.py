@@ -13,6 +13,7 @@ from cdktf_prefect_ecs.aws.security_group import SecurityGroup
 from cdktf_prefect_ecs.aws.task_cluster import TaskCluster
 from cdktf_prefect_ecs.aws.task_events import TaskEvents
 from cdktf_prefect_ecs.aws.task_network import TaskNetwork
+from cdktf_prefect_ecs.contract.cloud import cloud_account_url
 from cdktf_prefect_ecs.contract.job_template import task_family_pattern
 from cdktf_prefect_ecs.contract.names import WORKER_OF_VARIABLE, pool_record_key, worker_service
 from cdktf_prefect_ecs.errors import ConfigurationError
@@ -22,9 +23,12 @@ from cdktf_prefect_ecs.orchestration.images import WarmImage
 from cdktf_prefect_ecs.orchestration.programs import worker_program
 from cdktf_prefect_ecs.orchestration.supervision import grant_list_tasks
 from cdktf_prefect_ecs.spec.names import require_pool_name
+from cdktf_prefect_ecs.spec.prefect_api import PrefectApi
+from cdktf_prefect_ecs.spec.text import is_unresolved
 from cdktf_prefect_ecs.spec.worker import WorkerOptions
 from cdktf_prefect_ecs.terraform.component import Component
 from cdktf_prefect_ecs.terraform.resource import Dependency, Resource
+from cdktf_prefect_ecs.terraform.values import replaced
 
 # Prefect's image has no curl.
 _HEALTH_PROBE = (
@@ -217,6 +221,7 @@ def _environment(controller: Controller, events: TaskEvents, region: str) -> dic
         # Not PREFECT_HOME: the worker copies its Prefect settings into every flow run.
         "HOME": "/tmp",
         "PREFECT_API_URL": controller.prefect.url,
+        **_cloud_settings(controller.prefect),
         "PREFECT_INTEGRATIONS_AWS_ECS_OBSERVER_SQS_QUEUE_NAME": events.queue_name,
         "PREFECT_INTEGRATIONS_AWS_ECS_OBSERVER_SQS_QUEUE_REGION": region,
         **{f"PREFECT_INTEGRATIONS_AWS_ECS_WORKER_{name}": str(value) for name, value in patience.items()},
@@ -229,3 +234,11 @@ def _environment(controller: Controller, events: TaskEvents, region: str) -> dic
         "PREFECT_WORKER_WEBSERVER_HOST": "127.0.0.1",
         "PREFECT_WORKER_WEBSERVER_PORT": "8080",
     }
+
+
+def _cloud_settings(api: PrefectApi) -> dict[str, str]:
+    """Prefect takes an address for Cloud's only if it starts with this setting. The worker passes it on to flows."""
+    if is_unresolved(api.url):
+        return {"PREFECT_CLOUD_API_URL": replaced(api.url, "/[/]accounts[/].*/", "")} if api.api_key else {}
+    account = cloud_account_url(api.url)
+    return {"PREFECT_CLOUD_API_URL": account.rpartition("/accounts/")[0]} if account else {}

@@ -169,6 +169,11 @@ class Rule(Enum):
         _DECLARATION_RISK,
         "A server keeps runs or backups for less time, or its database loses its standby or its deletion protection.",
     )
+    DECLARATION_SERVER_GOES_BACK = (
+        "declaration.server-goes-back",
+        _DECLARATION_RISK,
+        "A server gets an older Prefect, which may not be able to use its database.",
+    )
     DECLARATION_SERVER_MOVES = (
         "declaration.server-moves",
         _DECLARATION_RISK,

@@ -9,6 +9,7 @@ from cdktf_prefect_ecs.review.declarations import Declaration, Settings
 from cdktf_prefect_ecs.review.findings import Finding, Sentence
 from cdktf_prefect_ecs.review.resource import Resource
 from cdktf_prefect_ecs.review.rules import Rule
+from cdktf_prefect_ecs.spec.versions import INTERCHANGEABLE_SERVERS, Version
 
 
 def is_prefects_database(resource: Resource) -> bool:
@@ -58,9 +59,24 @@ def server_changes(server: Declaration) -> Iterator[Finding]:
     if other := [path for path in changes if path in ("database", "database.host", "database.name")]:
         text = Sentence("**Server {} uses another database,** and nothing is copied to it: {}.", server.name, other)
         yield Finding(Rule.DECLARATION_SERVER_OTHER_DATABASE, text, server.calls)
-    if "image" in changes:
+    if image := changes.get("image"):
+        yield _new_image(server, Version.of_image(str(image.before)), Version.of_image(str(image.after)))
+
+
+def _new_image(server: Declaration, old: Version | None, new: Version | None) -> Finding:
+    first, last = INTERCHANGEABLE_SERVERS
+    if not (old and new and new.is_before(old)):
         text = Sentence("The database of server {} is migrated first. Going back takes a restore.", server.name)
-        yield Finding(Rule.EFFECT_SERVER_MIGRATES, text, server.calls)
+    elif new.is_before(first) or last.is_before(old):
+        text = Sentence(
+            "**Server {} goes back from Prefect {} to {}.** If the newer one has migrated the database, the deploy "
+            "stops and leaves the server as it is. Going back then takes a restore.",
+            *(server.name, str(old), str(new)),
+        )
+        return Finding(Rule.DECLARATION_SERVER_GOES_BACK, text, server.calls)
+    else:
+        text = Sentence("Server {} goes to Prefect {}, which can use its database as it is.", server.name, str(new))
+    return Finding(Rule.EFFECT_SERVER_MIGRATES, text, server.calls)
 
 
 def server_usage(settings: Settings) -> usage.Usage | None:

@@ -6,6 +6,7 @@ import ssl
 import subprocess
 import sys
 import time
+from pathlib import Path
 from uuid import UUID
 
 import asyncpg
@@ -15,6 +16,8 @@ _LOCK = 4_200_000_001
 # RDS applies a new password some time after it has accepted it.
 _CONNECT_SECONDS = 180
 _MARK = "prefect-ecs instance "
+# Revisions that a server at the one before can serve. This one, of Prefect 3.9.8, adds a column that may be null.
+_FOLLOWS = {"eabe8d83132d": "91e2b8f3d6a4"}
 HELD = "AwaitingReview"
 # All that a worker, the controller or an automation would start with no person asking. Workers take a run shortly
 # before it is due, and the controller answers a crash for an hour.
@@ -57,6 +60,28 @@ async def connect() -> asyncpg.Connection:
             if time.monotonic() > give_up:
                 sys.exit(f"Cannot connect to the database at {settings['host']}: {type(error).__name__}: {error}")
             await asyncio.sleep(3)
+
+
+async def is_ahead(database: asyncpg.Connection) -> bool:
+    """Whether a newer Prefect has migrated it. Alembic would only say that it cannot locate a revision."""
+    import prefect
+    from alembic.script import ScriptDirectory
+
+    if not await database.fetchval("SELECT to_regclass('alembic_version')"):
+        return False
+    revision = await database.fetchval("SELECT version_num FROM alembic_version")
+    folder = Path(prefect.__file__).parent / "server/database/_migrations"
+    scripts = ScriptDirectory(str(folder), version_locations=[str(folder / "versions/postgresql")])
+    known = {script.revision for script in scripts.walk_revisions()}
+    if revision is None or revision in known:
+        return False
+    if _FOLLOWS.get(revision) not in known:
+        sys.exit(
+            f"A newer Prefect has migrated this database, and Prefect {prefect.__version__} cannot use it. "
+            "Nothing was changed. Keep the newer image, or go back to the snapshot that was taken before it, with "
+            "Database(restore_from=...)."
+        )
+    return True
 
 
 async def register_blocks() -> None:
@@ -114,7 +139,7 @@ async def main() -> None:
     # Prefect takes no lock. A query that waited for this one would block CREATE INDEX CONCURRENTLY for good.
     while not await database.fetchval("SELECT pg_try_advisory_lock($1)", _LOCK):
         await asyncio.sleep(3)
-    if code := subprocess.call(["prefect", "server", "database", "upgrade", "--yes"]):
+    if not await is_ahead(database) and (code := subprocess.call(["prefect", "server", "database", "upgrade", "-y"])):
         sys.exit(code)
     if not await database.fetchval("SELECT to_regclass('prefect_ecs_lease')"):
         await database.execute(_LEASE_TABLES)

@@ -20,11 +20,12 @@ def connections_of(instance_class: str) -> int:
     return min(int(_LARGE_GIB[found[1]] * share * _CONNECTIONS_A_GIB), _MOST_CONNECTIONS)
 
 
-def require_connections(instance_class: str, *, tasks: int) -> None:
+def require_connections(instance_class: str, *, tasks: int, pooled: int) -> None:
     # Outside its pool, each has one connection on which it listens for changes, and two for leases.
-    needed, allowed = tasks * (POOL_SIZE + POOL_OVERFLOW + 3), connections_of(instance_class)
+    needed, allowed = tasks * (pooled + 3), connections_of(instance_class)
     if needed > allowed:
         raise ConfigurationError(
             f"During a deploy the server has {tasks} tasks, which can open {needed} connections, but {instance_class} "
-            f"accepts about {allowed}. Choose a larger Database instance_class, or fewer replicas."
+            f"accepts about {allowed}. Choose a larger Database instance_class, fewer replicas, or a smaller "
+            "pool of connections in env."
         )

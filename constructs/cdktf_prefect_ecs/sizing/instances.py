@@ -18,8 +18,9 @@ RESERVED_MEMORY_MIB = 256
 REGISTERED_MEMORY_PERCENT = 90
 # No API gives trunked limits. These are from ECS's guide; some sizes above 4xlarge hold more.
 _TRUNKED_FAMILIES = (
-    *("c5", "c5a", "c5ad", "c5d", "c6a", "c6g", "c6gd", "c6gn", "c6i", "c6id", "c6in", "c7g"),
-    *("m5", "m5a", "m5ad", "m5d", "m6a", "m6g", "m6gd", "m6i", "m6id", "m6idn", "m6in", "m7g"),
+    *("c5", "c5a", "c5ad", "c5d", "c6a", "c6g", "c6gd", "c6gn", "c6i", "c6id", "c6in", "c7a", "c7g", "c7i"),
+    *("m5", "m5a", "m5ad", "m5d", "m6a", "m6g", "m6gd", "m6i", "m6id", "m6idn", "m6in"),
+    *("m7a", "m7g", "m7i", "m8g"),
     *("r5", "r5a", "r5ad", "r5d", "r6a", "r6g", "r6gd", "r6i", "r6id", "r6idn", "r6in"),
 )
 _NOT_TRUNKED = ("c5a.8xlarge", "c5ad.8xlarge", "r5.8xlarge")
@@ -104,7 +105,7 @@ def instance_type_named(name: str) -> InstanceType:
 
 def _trunked_interfaces(name: str) -> int:
     family, _, size = name.partition(".")
-    if family not in _TRUNKED_FAMILIES or size in ("medium", "metal") or name in _NOT_TRUNKED:
+    if family not in _TRUNKED_FAMILIES or size.startswith(("medium", "metal")) or name in _NOT_TRUNKED:
         return 0
     return _TRUNKED_BY_SIZE.get(size, _TRUNKED_AT_LEAST)
 

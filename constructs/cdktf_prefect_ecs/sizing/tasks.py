@@ -9,6 +9,8 @@ from cdktf_prefect_ecs.sizing.numbers import require_whole_number
 
 # RegisterTaskDefinition's bounds for tasks on EC2.
 MIN_CPU, MAX_CPU, MIN_MEMORY_MIB = 128, 196_608, 6
+# A flow that does nothing peaks at 134 MiB, and Prefect's runner waits beside it.
+MIN_FLOW_MEMORY_MIB = 256
 
 
 @checked

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from cdktf_prefect_ecs.errors import ConfigurationError
 
 DOCKER_HUB = "registry-1.docker.io"
-PREFECT_IMAGE = "prefecthq/prefect-aws:0.8.1-python3.12-prefect3.9.8"
-"""The default for workers and flows. Its tag fixes prefect-aws, Python and Prefect."""
+PREFECT_IMAGE = "prefecthq/prefect-aws:0.8.1-python3.12-prefect3.9.4"
+"""The default everywhere. Prefect tags only the pair of versions that is newest at a release, so few pairs exist."""
 
 DOCKER_HUB_ALIASES = {"docker.io", "index.docker.io", "registry.hub.docker.com", DOCKER_HUB}
 _MAX_LENGTH = 512

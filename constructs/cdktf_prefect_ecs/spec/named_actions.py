@@ -1,12 +1,14 @@
-"""The actions of an automation that name a `Notification`, where Prefect's API takes a block's id."""
+"""The actions of an automation. One may name a `Notification`, where Prefect's API takes a block's id."""
 
 import difflib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+from cdktf_prefect_ecs.contract.cloud import OWN_ACTIONS, SERVERS_ACTIONS, cloud_account_url
 from cdktf_prefect_ecs.contract.notifications import NAME_FIELD, block_slug
 from cdktf_prefect_ecs.errors import ConfigurationError
 from cdktf_prefect_ecs.spec.notification import Notification
+from cdktf_prefect_ecs.spec.text import is_unresolved
 
 Action = Mapping[str, Any]
 
@@ -41,6 +43,14 @@ def as_requested(label: str, action: Action, declared: Mapping[str, Notification
             f"{label} calls the notification {notification.name!r}, which is not a webhook. Use the action {_SEND!r}."
         )
     return {**action, **block}
+
+
+def require_offered(label: str, actions: Sequence[Action], api_url: str) -> None:
+    is_cloud = bool(cloud_account_url(api_url))
+    for type in () if is_unresolved(api_url) else (action["type"] for action in actions):
+        if type in (SERVERS_ACTIONS if is_cloud else OWN_ACTIONS):
+            lacking = "Prefect Cloud" if is_cloud else "a self-hosted server"
+            raise ConfigurationError(f"{label} has the action {type!r}, which {lacking} does not have. Use another.")
 
 
 def require_declared(label: str, name: str, declared: Mapping[str, Notification]) -> Notification:

@@ -26,6 +26,15 @@ def require_installation_name(name: str) -> str:
     return name
 
 
+def require_group_name(name: str) -> str:
+    if name.lower().startswith("sg-"):
+        raise ConfigurationError(
+            f"A security group would be named after {name!r}, and EC2 reserves the start 'sg-' for ids. Pass a name "
+            "that starts otherwise."
+        )
+    return name
+
+
 def require_pool_name(name: str) -> None:
     # The worker puts the name, unchanged, into ECS task definition families.
     if not re.fullmatch(rf"[A-Za-z0-9][\w-]{{0,{MAX_POOL_NAME - 1}}}", name, re.A):

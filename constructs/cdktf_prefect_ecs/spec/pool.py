@@ -6,7 +6,7 @@ from dataclasses import KW_ONLY, dataclass, field
 from cdktf_prefect_ecs.arguments import checked
 from cdktf_prefect_ecs.errors import ConfigurationError
 from cdktf_prefect_ecs.sizing.numbers import require_whole_number
-from cdktf_prefect_ecs.sizing.tasks import MIN_MEMORY_MIB, TaskSize
+from cdktf_prefect_ecs.sizing.tasks import MIN_FLOW_MEMORY_MIB, TaskSize
 from cdktf_prefect_ecs.spec.capacity import Capacity, Fargate, facts_of
 from cdktf_prefect_ecs.spec.fallback import Fallback, require_can_run
 from cdktf_prefect_ecs.spec.images import PREFECT_IMAGE
@@ -15,6 +15,7 @@ from cdktf_prefect_ecs.spec.quotas import FARGATE_QUOTAS, WORKERS_A_POOL
 from cdktf_prefect_ecs.spec.retries import Retries
 from cdktf_prefect_ecs.spec.runtime import Runtime, sidecars_share
 from cdktf_prefect_ecs.spec.tags import require_tags
+from cdktf_prefect_ecs.spec.versions import OLDEST_IMAGE, OLDEST_IMAGE_TO_RERUN, require_supported
 from cdktf_prefect_ecs.spec.worker import WorkerOptions
 
 
@@ -102,11 +103,22 @@ class Pool:
         facts_of(self.capacity, self.task).require_fit(label, own_runs)
         self._check_max_task(label)
         self._check_fallback(label)
+        self._check_prefects_needs(label)
+
+    def _check_prefects_needs(self, label: str) -> None:
+        require_supported(f"{label} image", self.image, OLDEST_IMAGE)
+        if self.retries.rerun_interrupted:
+            require_supported(f"{label} reruns interrupted flows. Its image", self.image, OLDEST_IMAGE_TO_RERUN)
+        if self.task.memory_mib < MIN_FLOW_MEMORY_MIB:
+            raise ConfigurationError(
+                f"{label} has a task of {self.task}, which Prefect itself would fill before the flow's first line. "
+                f"Give it at least {MIN_FLOW_MEMORY_MIB} MiB."
+            )
         cpu, memory = sidecars_share(self.runtime.extension)
-        if cpu >= self.task.cpu or memory > self.task.memory_mib - MIN_MEMORY_MIB:
+        if cpu >= self.task.cpu or memory > self.task.memory_mib - MIN_FLOW_MEMORY_MIB:
             raise ConfigurationError(
                 f"The sidecars of {label} take {cpu} CPU units and {memory} MiB of its task's {self.task}, which "
-                "leaves the flow none. Make the task larger, or the sidecars smaller."
+                "leaves the flow too little. Make the task larger, or the sidecars smaller."
             )
 
     def _check_max_task(self, label: str) -> None:

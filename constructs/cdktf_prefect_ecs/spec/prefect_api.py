@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from cdktf_prefect_ecs.arguments import checked
+from cdktf_prefect_ecs.contract.cloud import PRIVATE_LINK_HOST, PUBLIC_HOST
 from cdktf_prefect_ecs.errors import ConfigurationError
 from cdktf_prefect_ecs.spec.certificates import certificates_in
 from cdktf_prefect_ecs.spec.secret import Secret
 from cdktf_prefect_ecs.spec.text import is_unresolved
 
-CLOUD_HOST = "api.prefect.cloud"
-_CLOUD_URL = f"https://{CLOUD_HOST}/api/accounts/<account id>/workspaces/<workspace id>"
+_CLOUD_URL = f"https://{PUBLIC_HOST}/api/accounts/<account id>/workspaces/<workspace id>"
 SAFE_IN_PUBLIC = "(?i)^(https://|http://(localhost|127[.][0-9.]+)[:/])"
 PLAIN_HTTP = (
     "PrefectApi url starts with http://, so the login, parameters and secret blocks would cross the internet in the "
@@ -36,7 +36,8 @@ class PrefectApi:
     auth_string: Secret | None = None
     """The `user:password` of a self-hosted server. Without this or a key, requests carry no credentials."""
     private: bool = False
-    """Set this if only the VPC can reach the server. The controller then runs inside the VPC."""
+    """Set this if only the VPC can reach the API, as with Prefect Cloud's PrivateLink. The controller then runs
+    inside the VPC."""
     certificate: str | None = None
     """The PEM text of the authority that signed the server's certificate, if that is not a public one. Workers, flows,
     the controller and the commands trust it beside the public ones."""
@@ -84,7 +85,8 @@ class PrefectApi:
                 f"PrefectApi url {self.url!r} is not an API address. Write it like "
                 f"'https://prefect.example.com/api', or for Prefect Cloud {_CLOUD_URL!r}."
             )
-        if parts.hostname == "app.prefect.cloud" or (parts.hostname == CLOUD_HOST and "/workspaces/" not in parts.path):
+        is_cloud = parts.hostname in (PUBLIC_HOST, PRIVATE_LINK_HOST)
+        if parts.hostname == "app.prefect.cloud" or (is_cloud and "/workspaces/" not in parts.path):
             raise ConfigurationError(
                 f"PrefectApi url {self.url!r} is not a workspace's API. Use {_CLOUD_URL!r}; "
                 "`prefect config view` prints it after `prefect cloud login`."
@@ -93,7 +95,12 @@ class PrefectApi:
             raise ConfigurationError(f"PrefectApi url {self.url!r} is the address of the UI. Use '{self.url}/api'.")
         if not (self.private or re.match(SAFE_IN_PUBLIC, self.url)):
             raise ConfigurationError(PLAIN_HTTP)
-        if parts.hostname == CLOUD_HOST and not self.api_key:
+        if parts.hostname == PRIVATE_LINK_HOST and not self.private:
+            raise ConfigurationError(
+                f"{PRIVATE_LINK_HOST} resolves only in a VPC that has Prefect's PrivateLink endpoint. Pass "
+                "private=True, so that the controller runs there too."
+            )
+        if is_cloud and not self.api_key:
             raise ConfigurationError(
                 "Prefect Cloud needs an API key. Pass api_key=Secret.from_variable('prefect_auth')."
             )

@@ -20,6 +20,7 @@ from cdktf_prefect_ecs.spec.text import require_each, require_form
 
 ROLE_ARN = r"arn:[a-z-]+:iam::\d{12}:role/[\w+=,.@/-]+"
 _SECRET_PATTERN = rf"({SECRET_ARN_START}|{PARAMETER_ARN})\*?"
+_VALUE_FROM = r"arn:[a-z-]+:(secretsmanager|ssm):[a-z0-9-]+:\d{12}:[^*?\s]+|[\w./-]+"
 # ECS allows a task five, and one is the pool's own.
 _MAX_OTHER_GROUPS = 4
 _FIRELENS = "awsfirelens"
@@ -61,8 +62,9 @@ class TaskExtension:
     container: Mapping[str, Any] = field(default_factory=dict)
     """Fields of the flow's container, such as `mountPoints`, or a `logConfiguration` for FireLens."""
     sidecars: Sequence[Mapping[str, Any]] = ()
-    """Further containers. Their images are cached, and they log beside the flow. Any `cpu` or `memory` of their own
-    comes out of the task's size, and deployments can then no longer ask for a smaller task."""
+    """Further containers. Their images are cached, ECS may read their secrets, and they log beside the flow. Any
+    `cpu` or `memory` of their own comes out of the task's size, and deployments can then no longer ask for a smaller
+    task."""
 
     def __post_init__(self) -> None:
         _require_open("definition", self.definition, _OURS_IN_A_DEFINITION)
@@ -84,6 +86,8 @@ class TaskExtension:
         )
         self._check_volumes()
         self._check_logging()
+        example = "arn:aws:secretsmanager:eu-west-1:111122223333:secret:datadog-AbC123"
+        require_each("TaskExtension secret", secrets_read_for(self), _VALUE_FROM, example)
 
     def _check_volumes(self) -> None:
         for volume in self.definition.get("volumes", ()):
@@ -108,6 +112,23 @@ class TaskExtension:
             raise ConfigurationError(
                 "TaskExtension logs to 'awsfirelens', but has no log router. Add a sidecar with firelensConfiguration."
             )
+
+
+def secrets_read_for(extension: TaskExtension) -> list[str]:
+    """The secrets and parameters that ECS reads for its containers, each by its ARN or by a parameter's name."""
+    found = []
+    for container in (extension.container, *extension.sidecars):
+        logging, login = container.get("logConfiguration") or {}, container.get("repositoryCredentials")
+        try:
+            named = [*container.get("secrets", ()), *logging.get("secretOptions", ())]
+            found += [*(each["valueFrom"] for each in named), *([login["credentialsParameter"]] if login else [])]
+        except (AttributeError, KeyError, TypeError):
+            raise ConfigurationError(
+                f"TaskExtension container {container.get('name', CONTAINER_NAME)!r} names a secret in a form that ECS "
+                "refuses. Write secrets like [{'name': 'TOKEN', 'valueFrom': ARN}], and repositoryCredentials like "
+                "{'credentialsParameter': ARN}."
+            ) from None
+    return found
 
 
 def sidecars_share(extension: TaskExtension) -> tuple[int, int]:

@@ -21,7 +21,8 @@ class Database:
     """PostgreSQL on RDS, encrypted, with daily backups, and with a final snapshot when it is deleted."""
 
     instance_class: str | None = None
-    """The DB instance class. Without one, it is `db.t4g.medium`, or `db.t4g.micro` for a server of one replica."""
+    """The DB instance class. Without one, it is `db.t3.medium`, or `db.t3.micro` for a server of one replica. A
+    deployed server keeps the family that it began with."""
     multi_az: bool | None = None
     """Whether it has a standby in a second zone. Without a choice it has, unless the server has one replica."""
     storage_gib: int = 20

@@ -3,6 +3,10 @@
 import re
 from typing import NamedTuple
 
+from cdktf_prefect_ecs.errors import ConfigurationError
+
+_IN_A_TAG = re.compile(r"(?:prefecthq/prefect(?:-client)?:|:[\w.-]+-prefect)(\d[\d.]*)")
+
 
 class Version(NamedTuple):
     major: int
@@ -14,6 +18,11 @@ class Version(NamedTuple):
         """The numbers that the text starts with. An image's tag may give only the first one or two."""
         found = re.match(r"(\d+)(?:\.(\d+)(?:\.(\d+))?)?", text)
         return cls(*(int(part) for part in found.groups() if part)) if found else None
+
+    @classmethod
+    def of_image(cls, name: str) -> "Version | None":
+        """Prefect's version, if the tag gives it as Prefect's own images do."""
+        return cls.parse(found[1]) if (found := _IN_A_TAG.search(name)) else None
 
     def is_before(self, other: "Version") -> bool:
         """Only as far as both are known: the tag `3.8` follows the newest 3.8.x."""
@@ -37,3 +46,12 @@ OLDEST_IMAGE = Version(3, 7, 0)
 """Before 3.6.13, a flow does not read the setting that turns its heartbeats on."""
 OLDEST_IMAGE_TO_RERUN = Version(3, 8, 1)
 """An older flow cannot relinquish its run on SIGTERM, which `Retries(rerun_interrupted=True)` asks of it."""
+INTERCHANGEABLE_SERVERS = (Version(3, 9, 4), Version(3, 9, 8))
+"""The first and the last of the servers that can each serve the others' database. See server_tasks/migrate.py."""
+
+
+def require_supported(label: str, image: str, oldest: Version) -> None:
+    if (version := Version.of_image(image)) and version.is_before(oldest):
+        raise ConfigurationError(
+            f"{label} {image!r} has Prefect {version}, and it needs {oldest} or later. Name a newer image."
+        )

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from cdktf_prefect_ecs.arguments import checked
 from cdktf_prefect_ecs.sizing.tasks import WORKER_SIZE, TaskSize, require_fargate_size
 from cdktf_prefect_ecs.spec.names import require_prefect_name
+from cdktf_prefect_ecs.spec.versions import OLDEST_IMAGE, require_supported
 
 
 @checked
@@ -23,5 +24,6 @@ class WorkerOptions:
 
     def __post_init__(self) -> None:
         require_fargate_size("WorkerOptions", self.size)
+        require_supported("WorkerOptions image", self.image or "", OLDEST_IMAGE)
         for name in self.queues:
             require_prefect_name("WorkerOptions queue", name)

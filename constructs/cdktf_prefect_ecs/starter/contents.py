@@ -45,12 +45,15 @@ def project_files(origin: Origin, prefect_url: str | None = None, *, alert_email
 def _pipfile(origin: Origin) -> str:
     # TOML reads JSON's strings, but not its escapes for characters beyond U+FFFF.
     entry = ", ".join(f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in origin.entry.items())
+    prefect_aws, _, prefect = PREFECT_IMAGE.partition(":")[2].split("-")
     return f"""\
 [packages]
 {LIBRARY} = {{{entry}}}
-# The version in the pool's image. `prefect deploy` needs all of Prefect, so do not add `prefect-client` or the
-# library's `client` extra: they own the same import name.
-prefect = "=={PREFECT_IMAGE.rpartition("-prefect")[2]}"
+# These two choose the image of the server, the workers and the flows. A newer Prefect migrates the server's database.
+# Only some pairs have an image, so after a change run `cdktf synth` and `prefect-ecs doctor`.
+# Do not add `prefect-client` or the library's `client` extra: they own the same import name.
+prefect = "=={prefect.removeprefix("prefect")}"
+prefect-aws = "=={prefect_aws}"
 
 [requires]
 # The workflows install this version too.

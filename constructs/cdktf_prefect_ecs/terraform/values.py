@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from cdktf import AssetType, Fn, TerraformAsset, TerraformOutput, Token
+from cdktf import AssetType, Fn, TerraformAsset, TerraformLocal, TerraformOutput, Token
 
 from cdktf_prefect_ecs.arguments import TEMPLATE_START, TOKEN_START
 from cdktf_prefect_ecs.spec.text import is_unresolved
@@ -41,6 +41,11 @@ def literal(text: str) -> str:
 def check(condition: str, message: str) -> dict[str, str]:
     """A precondition or postcondition, from a Terraform expression and the template of its message."""
     return {"condition": f"${{{condition}}}", "error_message": message}
+
+
+def local(scope: Component, id: str, expression: str) -> str:
+    """A reference to what a Terraform expression gives, for use in any string."""
+    return TerraformLocal(scope, id, f"${{{expression}}}").as_string
 
 
 def last_part(path: str) -> str:

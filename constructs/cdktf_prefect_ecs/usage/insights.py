@@ -7,6 +7,7 @@ from contextlib import suppress
 from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
+from cdktf_prefect_ecs.contract.names import insights_group
 from cdktf_prefect_ecs.diagnosis.access import FAILED_READS
 from cdktf_prefect_ecs.errors import OperationError
 from cdktf_prefect_ecs.usage.period import Period
@@ -35,7 +36,7 @@ class Peak(NamedTuple):
 class Insights:
     def __init__(self, logs: "CloudWatchLogsClient", cluster: str) -> None:
         self._logs = logs
-        self.log_group = f"/aws/ecs/containerinsights/{cluster}/performance"
+        self.log_group = insights_group(cluster)
         self.bytes_scanned = 0.0
 
     def peaks(self, period: Period, task_starts: Iterable[float]) -> dict[str, Peak]:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from cdktf_prefect_ecs.clients.tasks import Task
 from cdktf_prefect_ecs.failures.classify import classify_message
+from cdktf_prefect_ecs.failures.containers import declared_containers
 from cdktf_prefect_ecs.spec.capacity import FARGATE_DISK_GIB
 from cdktf_prefect_ecs.usage.period import Period, epoch
 
@@ -91,7 +92,7 @@ class TaskUse:
 
 
 def _ran_out_of_memory(task: Task) -> bool:
-    containers = task.described.get("containers", [])
+    containers = declared_containers(task.described)
     reasons = filter(None, [task.described.get("stoppedReason"), *(each.get("reason") for each in containers)])
     # After any other stop code, it is ECS that killed a container that would not stop.
     ended_by_itself = task.described.get("stopCode") == "EssentialContainerExited"

@@ -1,5 +1,7 @@
 """Tasks stop before their flows have ended."""
 
+from functools import partial
+
 from sandbox.drills.trial import Trial
 from sandbox.processes import wait_for
 
@@ -33,3 +35,17 @@ def lasting_causes(trial: Trial) -> None:
     wait_for("those runs to end", lambda: trial.count("CRASHED") == 4)
     trial.installation.set_faults(secrets_missing=True)
     trial.submit((trial.deployment(doomed_by="secret.not-found"), 2))
+
+
+def guardduty(trial: Trial) -> None:
+    """Its container first runs, and is then refused its image. Neither may change what becomes of a run."""
+    for number, agent in enumerate(("running", "refused"), start=1):
+        trial.installation.set_faults(guardduty=agent)
+        trial.submit(*(batches := trial.mix(4, 1)))
+        trial.interrupt_before_start(4, *(deployment for deployment, _ in batches))
+        trial.submit((trial.deployment(env={"STAND_IN_MEMORY_MIB": "4096"}, doomed_by="container.oom"), 1))
+        wait_for("those runs to end", partial(_have_ended, trial, 5 * number), seconds=240)
+
+
+def _have_ended(trial: Trial, count: int) -> bool:
+    return trial.count("COMPLETED", "FAILED", "CRASHED") == count

@@ -4,11 +4,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import asdict, replace
 from typing import Any
 
-from prefect.events.schemas.automations import Automation, AutomationCore
-from prefect.exceptions import ObjectNotFound
+from prefect.events.schemas.automations import AutomationCore, MetricTrigger, MetricTriggerQuery
 from pydantic import ValidationError
 
-from cdktf_prefect_ecs.clients.automations import fingerprint
+from cdktf_prefect_ecs.clients.automations import Automation, every_automation, fingerprint, read_automation
 from cdktf_prefect_ecs.contract.notifications import NAME_FIELD, name_in
 from cdktf_prefect_ecs.contract.ownership import Description
 from cdktf_prefect_ecs.contract.records import AutomationMemory
@@ -17,6 +16,20 @@ from cdktf_prefect_ecs.contract.settings import ACTION_LISTS, StoredAutomation
 from cdktf_prefect_ecs.controller.managed_object import ManagedObject
 from cdktf_prefect_ecs.controller.provision.ownership import name_taken
 from cdktf_prefect_ecs.errors import OperationError
+
+
+class _AnyMetricQuery(MetricTriggerQuery):
+    name: str  # type: ignore[assignment]
+
+
+class _AnyMetricTrigger(MetricTrigger):
+    metric: _AnyMetricQuery
+
+
+class _OnAMetric(AutomationCore):
+    """Prefect Cloud has metrics that the client does not know."""
+
+    trigger: _AnyMetricTrigger
 
 
 def apply(managed: ManagedObject[AutomationMemory], desired: DesiredAutomation) -> str:
@@ -37,7 +50,7 @@ def apply(managed: ManagedObject[AutomationMemory], desired: DesiredAutomation) 
             return "unchanged"
         managed.client.update_automation(id, wanted)
     # The server fills in defaults, so drift is measured against its own copy.
-    stored = managed.client.read_automation(id)
+    stored = read_automation(managed.client, id)
     managed.remember(
         {"id": str(id), "enabled": enabled, "fingerprints": [declared, fingerprint(stored) if stored else None]}
     )
@@ -68,19 +81,14 @@ def _find_ours(managed: ManagedObject[AutomationMemory], name: str) -> Automatio
         marked.remove(twin)
     if marked:
         return marked[0]
-    try:
-        renamed = managed.client.find_automation(id) if id else None
-    except ObjectNotFound:
-        return None
+    renamed = read_automation(managed.client, id) if id else None
     if renamed and Description.parse(renamed.description).belongs_to(managed.owner, remembered=True):
         return renamed
     return None
 
 
 def _named(managed: ManagedObject[AutomationMemory], name: str) -> list[Automation]:
-    # The client's own call sends an empty `id` filter, which a 3.7 server refuses.
-    reply = managed.client.request("POST", "/automations/filter", json={"automations": {"name": {"any_": [name]}}})
-    return Automation.model_validate_list(reply.json())
+    return list(map(Automation.model_validate, every_automation(managed.client, named=name)))
 
 
 def _adoptable(managed: ManagedObject[AutomationMemory], desired: DesiredAutomation) -> Automation | None:
@@ -115,8 +123,9 @@ def _validated(owner: str, desired: DesiredAutomation) -> AutomationCore:
     body = asdict(desired.automation)
     del body["adopt"]
     body["description"] = str(Description(desired.automation.description, owner))
+    model = _OnAMetric if body["trigger"].get("type") == "metric" else AutomationCore
     try:
-        automation = AutomationCore.model_validate(body)
+        automation = model.model_validate(body)
     except ValidationError as error:
         faults = [f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors()]
         raise OperationError(
@@ -130,7 +139,7 @@ def _validated(owner: str, desired: DesiredAutomation) -> AutomationCore:
         )
     # An update sends the fields that were set. The server requires some of a trigger's that have a default here,
     # and refuses `owner_resource`.
-    return AutomationCore.model_validate(automation.model_dump(mode="json", exclude={"owner_resource"}))
+    return model.model_validate(automation.model_dump(mode="json", exclude={"owner_resource"}))
 
 
 def _dropped_fields(given: Any, kept: Any, path: str = "") -> Iterator[str]:

@@ -5,6 +5,7 @@ from typing import Any
 import httpx
 from prefect.client.orchestration import SyncPrefectClient
 
+from cdktf_prefect_ecs.clients.prefect_errors import PrefectBusyError
 from cdktf_prefect_ecs.errors import OperationError
 
 # Plain JSON, because an error from Prefect's models would quote a block's secret.
@@ -40,6 +41,9 @@ def _write(client: SyncPrefectClient, method: Any, path: Any, body: dict[str, An
     except httpx.HTTPStatusError as error:
         if (status := error.response.status_code) >= 500 or status == 429:
             raise
+    if status == 409:
+        # A new database makes its encryption key for the first block, and two that come at once collide on that.
+        raise PrefectBusyError(f"Prefect had a conflict in {method} {path} (HTTP 409). Run the same command again.")
     # Prefect's refusal repeats the request, and with it the secret.
     raise OperationError(
         f"Prefect refused {method} {path} (HTTP {status}). Check that its key may manage blocks, then deploy again."

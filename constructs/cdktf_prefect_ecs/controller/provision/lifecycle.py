@@ -32,6 +32,7 @@ from cdktf_prefect_ecs.contract.requests import (
     PoolGate,
     PoolHosts,
     Request,
+    WorkspaceCheck,
     key_of,
     pool_names_in,
 )
@@ -40,6 +41,7 @@ from cdktf_prefect_ecs.controller.provision import automations, cluster, limits,
 from cdktf_prefect_ecs.controller.provision.drain import drain
 from cdktf_prefect_ecs.controller.provision.guard import require_leave_to_delete
 from cdktf_prefect_ecs.controller.provision.stranded import stranded
+from cdktf_prefect_ecs.controller.provision.workspace_check import require_fit
 from cdktf_prefect_ecs.controller.workspace import Workspace
 from cdktf_prefect_ecs.errors import OperationError
 
@@ -77,6 +79,9 @@ class Lifecycle:
             if isinstance(subject, ConnectionCheck):
                 self._store.count_unfinished("", 0)
                 return "reachable"
+            if isinstance(subject, WorkspaceCheck):
+                require_fit(client, self._store, subject)
+                return "fits"
             if isinstance(subject, DeploymentCheck):
                 return stranded(client, self._store, subject, owner=self._owner)
             with self._locked(client, _key(request)) as managed:

@@ -3,13 +3,14 @@
 from typing import Any
 from uuid import UUID
 
+from cdktf_prefect_ecs.clients.automations import every_automation
 from cdktf_prefect_ecs.clients.aws import Clients
 from cdktf_prefect_ecs.clients.notification_secret import read_notification_secret
-from cdktf_prefect_ecs.clients.paging import every
 from cdktf_prefect_ecs.contract.notifications import SERVICES, Destination
 from cdktf_prefect_ecs.contract.ownership import Description
 from cdktf_prefect_ecs.contract.records import NotificationMemory
 from cdktf_prefect_ecs.contract.requests import DesiredNotification
+from cdktf_prefect_ecs.contract.settings import ACTION_LISTS
 from cdktf_prefect_ecs.controller.managed_object import ManagedObject
 from cdktf_prefect_ecs.controller.provision import blocks
 from cdktf_prefect_ecs.controller.provision.ownership import name_taken
@@ -75,8 +76,9 @@ def _is_ours(managed: Managed, live: blocks.Block) -> bool:
 def _is_used_by_others(managed: Managed, id: str) -> bool:
     """Ours do not count: Terraform removes a notification before it updates the automations that used it."""
     return any(
-        str(getattr(action, "block_document_id", None)) == id
-        for automation in every(managed.client.read_automations)
-        if Description.parse(automation.description).owner != managed.owner
-        for action in (*automation.actions, *automation.actions_on_trigger, *automation.actions_on_resolve)
+        action.get("block_document_id") == id
+        for automation in every_automation(managed.client)
+        if Description.parse(automation.get("description")).owner != managed.owner
+        for field in ACTION_LISTS
+        for action in automation.get(field, ())
     )

@@ -43,7 +43,7 @@ class HostHistory:
 
     lost_since: float | None = None
     impaired_since: float | None = None
-    """Its container runtime is broken, or it has no capacity provider."""
+    """Its container runtime is broken, its registration has failed, or it has no capacity provider."""
     unfit_since: float | None = None
     quiet_since: float | None = None
     """It is unfit, and no flow shows life there."""
@@ -54,7 +54,7 @@ def with_fitness(
 ) -> HostHistory:
     grace = timings.agent_grace_seconds
     was_lost_long = _age(history.lost_since, now) > grace
-    is_useless = host.is_impaired or not host.has_provider
+    is_useless = host.is_impaired or host.has_failed_to_register or not host.has_provider
     is_unfit = (
         fails_starts
         # One that we drained is replaced even if its agent comes back, or it would stay draining for good.
@@ -88,8 +88,9 @@ def next_step(
         return Step.DRAIN
     if not _is_lifeless(host, instance, flows, _age(history.quiet_since, now) / timings.agent_grace_seconds):
         return Step.WAIT
-    # Managed draining belongs to the provider, so it may never let go of a host that has none.
-    return Step.TERMINATE if host.is_reliable and host.has_provider else Step.TERMINATE_NOW
+    # Managed draining belongs to the provider, so it may never let go of a host that has not joined one.
+    has_joined = host.has_provider and not host.has_failed_to_register
+    return Step.TERMINATE if host.is_reliable and has_joined else Step.TERMINATE_NOW
 
 
 def _is_lifeless(host: Host, instance: Instance, flows: Flows, quiet_graces: float) -> bool:

@@ -29,12 +29,11 @@ _KEEP_FAILED_STARTS = 6
 
 def limit_of_hosts(pool: WatchedPool, group: HostGroup, hosts: list[Host]) -> int:
     working = usable(hosts)
-    # Trunking is an account's setting, so only a host shows whether it is really on.
-    each = group.slots if all(host.has_trunk for host in working) else group.untrunked_slots
+    own = sum(group.slots if host.has_trunk else group.untrunked_slots for host in working)
     # Runs on the other hosts go on, and Prefect counts them against the limit.
     others = {host.arn for host in hosts if host not in working}
-    slots = len(working) * each + sum(task.host_arn in others for task in pool.tasks)
-    more = launchable(group, hosts) * each
+    slots = own + sum(task.host_arn in others for task in pool.tasks)
+    more = launchable(group, hosts) * (group.slots if new_hosts_get_trunks(working) else group.untrunked_slots)
     return host_limit(slots=slots, launchable_slots=more, launches_fail=launches_fail(pool, group))
 
 
@@ -42,9 +41,15 @@ def usable(hosts: list[Host]) -> list[Host]:
     return [host for host in hosts if host.is_active and host.is_reliable and host.has_provider]
 
 
+def new_hosts_get_trunks(working: list[Host]) -> bool:
+    """Only a host shows whether trunking is really on. One from before the setting never gets a trunk."""
+    return not working or any(host.has_trunk for host in working)
+
+
 def launchable(group: HostGroup, hosts: list[Host]) -> int:
     # A refresh launches beyond the maximum to replace a draining host.
-    return max(0, group.max_instances - sum(host.is_active or not host.is_reliable for host in hosts))
+    counted = (host.is_active or host.has_failed_to_register or not host.is_reliable for host in hosts)
+    return max(0, group.max_instances - sum(counted))
 
 
 def launches_fail(pool: WatchedPool, group: HostGroup) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from cdktf_prefect_ecs.clients.hosts import Host
 from cdktf_prefect_ecs.contract.admission import Room
 from cdktf_prefect_ecs.contract.records import Outage, PoolMemory
-from cdktf_prefect_ecs.controller.scaling.hosts import launchable, launches_fail, usable
+from cdktf_prefect_ecs.controller.scaling.hosts import launchable, launches_fail, new_hosts_get_trunks, usable
 from cdktf_prefect_ecs.controller.watched_pool import WatchedPool
 
 
@@ -28,10 +28,12 @@ def current(
     if not (room.hosts and (group := pool.watch.capacity.hosts)):
         return room
     working, has_failed = usable(hosts), room.has_failed or launches_fail(pool, group)
-    each = room.hosts.each
+    each, plain = room.hosts.each, replace(room.hosts.each, tasks=group.untrunked_tasks)
+    each = each if new_hosts_get_trunks(working) else plain
     now = replace(
         room.hosts,
-        each=each if all(host.has_trunk for host in working) else replace(each, tasks=group.untrunked_tasks),
+        each=each,
+        smaller={host.arn: plain for host in working if not host.has_trunk and plain != each},
         count=len(working) + (0 if has_failed else launchable(group, hosts)),
         closed=tuple(sorted(host.arn for host in hosts if host not in working)),
     )

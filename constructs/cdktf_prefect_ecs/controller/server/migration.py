@@ -8,6 +8,7 @@ from cdktf_prefect_ecs.clients.task_log import last_log_lines
 from cdktf_prefect_ecs.contract.server import Migration, Snapshot
 from cdktf_prefect_ecs.controller.server.waiting import wait_until
 from cdktf_prefect_ecs.errors import OperationError
+from cdktf_prefect_ecs.failures.containers import declared_containers
 
 _STARTED_BY = "prefect-ecs-migration"
 _RESTORED = "restored"
@@ -50,7 +51,7 @@ def migrate(aws: Clients, step: Migration, *, deadline: float) -> str:
         return task.get("lastStatus") == "STOPPED"
 
     wait_until(has_stopped, deadline=deadline, what=f"The migration, in task {arn}, is still running")
-    if [each.get("exitCode") for each in task["containers"]] == [0]:
+    if [each.get("exitCode") for each in declared_containers(task)] == [0]:
         return _RESTORED if is_restored else "migrated"
     stream = f"server/migration/{arn.rpartition('/')[2]}"
     said = "\n".join(last_log_lines(aws.logs, step.log_group, stream)[-5:]) or task.get("stoppedReason", "")

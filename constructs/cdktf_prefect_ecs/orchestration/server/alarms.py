@@ -95,13 +95,13 @@ def of_services(cluster: str, service: str) -> Iterator[Alarm]:
     )
 
 
-def of_database(instance: Resource, database: Database) -> Iterator[Alarm]:
+def of_database(instance: Resource, database: Database, instance_class: str) -> Iterator[Alarm]:
     own = {"DBInstanceIdentifier": instance["identifier"]}
     # RDS grows the storage when a tenth is left, so this is reached only when it no longer can.
     least = database.storage_gib * 2**30 // 20
     advice = "The database is nearly full. Raise max_storage_gib, or set keep_runs_days."
     yield Alarm("database-storage", advice, "AWS/RDS", "FreeStorageSpace", own, "Minimum", below=least, urgent=True)
-    most = connections_of(str(database.instance_class)) * 9 // 10
+    most = connections_of(instance_class) * 9 // 10
     advice = "The database is near its limit of connections. Look for other clients, or choose a larger class."
     yield Alarm("database-connections", advice, "AWS/RDS", "DatabaseConnections", own, above=most)
 

@@ -9,7 +9,7 @@ from cdktf_prefect_ecs.spec.images import DOCKER_HUB, Image
 from cdktf_prefect_ecs.spec.names import require_unique
 from cdktf_prefect_ecs.spec.server import Domain
 from cdktf_prefect_ecs.spec.text import is_unresolved
-from cdktf_prefect_ecs.spec.versions import Version
+from cdktf_prefect_ecs.spec.versions import OLDEST_SERVER, Version, require_supported
 
 _SMALLEST = TaskSize(cpu=512, memory_mib=1024)
 
@@ -24,16 +24,15 @@ def require_size(task: TaskSize) -> None:
 
 
 def require_fixed_image(name: str) -> None:
+    require_supported("PrefectServer image", name, OLDEST_SERVER)
     if is_unresolved(name) or (image := Image.parse(name)).digest:
         return
     is_prefects = image.host == DOCKER_HUB and image.path.startswith("prefecthq/")
-    # Only prefect-aws names Prefect's version second, after its own.
-    tag = str(image.tag).partition("-prefect")[2] if image.path.endswith("/prefect-aws") else str(image.tag)
-    version = Version.parse(tag)
+    version = Version.of_image(name)
     if "latest" in str(image.tag) or (is_prefects and (version is None or version.patch is None)):
         raise ConfigurationError(
             f"PrefectServer image {name!r} has a tag that moves, so a restart could bring a new Prefect with no "
-            "migration. Name a whole version, such as 'prefecthq/prefect:3.9.8-python3.12', or add a digest."
+            "migration. Name a whole version, such as 'prefecthq/prefect:3.9.4-python3.12', or add a digest."
         )
 
 

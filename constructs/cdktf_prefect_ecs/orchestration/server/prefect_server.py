@@ -29,7 +29,7 @@ from cdktf_prefect_ecs.orchestration.server.migration import Migrations, take_sn
 from cdktf_prefect_ecs.orchestration.server.reach import OwnServer, note_server
 from cdktf_prefect_ecs.orchestration.server.receivers import ServerReceivers
 from cdktf_prefect_ecs.orchestration.server.steps import DeploySteps
-from cdktf_prefect_ecs.orchestration.server.stores import Store, Stores, with_defaults
+from cdktf_prefect_ecs.orchestration.server.stores import Store, Stores, class_for_sizing, with_defaults
 from cdktf_prefect_ecs.orchestration.server.tasks import START_SECONDS, ServerTasks, program
 from cdktf_prefect_ecs.orchestration.server.tunnel import Tunnel
 from cdktf_prefect_ecs.sizing.database import require_connections
@@ -132,7 +132,8 @@ class PrefectServer(Component):
         network.reserve_addresses("servers", most_tasks + 1)
         if isinstance(database, Database):
             database = with_defaults(database, replicas=replicas)
-            require_connections(str(database.instance_class), tasks=most_tasks)
+            instance_class = class_for_sizing(database, replicas=replicas)
+            require_connections(instance_class, tasks=most_tasks, pooled=settings.pooled_connections(env or {}))
 
         key = Key(self, "key", f"Secrets of the Prefect server {self.name}")
         login = GeneratedSecret(
@@ -217,7 +218,9 @@ class PrefectServer(Component):
             "log_retention_days": (log_retention_days, DEFAULT_RETENTION_DAYS),
         }
         declared = (each for path, values in shown.items() for each in settings_at(path, *values))
-        Declaration(self, "server", self.name, declared, installation=self.name, call=ready)
+        declaration = Declaration(self, "server", self.name, declared, installation=self.name, call=ready)
+        if self.database:
+            declaration.show(settings_at("database.instance_class", self.database.arguments["instance_class"]))
         label, command = self.name.replace("-", "_"), f"prefect-ecs connect {self.name}"
         output(self, f"{label}_api_url", self.api.url, description="The value of PREFECT_API_URL inside the VPC")
         output(self, f"{label}_connect", command, description="Run this for the server's UI and API")
@@ -315,7 +318,10 @@ class PrefectServer(Component):
             execution_role=tasks.execution_role,
             tasks=self.security_group,
         )
-        postgres = stores.create_database(database) if isinstance(database, Database) else stores.use_database(database)
+        if isinstance(database, Database):
+            postgres = stores.create_database(database, replicas=self._replicas)
+        else:
+            postgres = stores.use_database(database)
         valkey = stores.create_valkey() if self._replicas > 1 else Store()
         self.database, self.valkey = postgres.resource, valkey.resource
         return postgres, valkey
@@ -370,7 +376,7 @@ class PrefectServer(Component):
         self.topics = Topics(self, "topics", name=cluster, alerts=alerts)
         watched = [*alarms.of_api(balancer)]
         if self.database and isinstance(database, Database):
-            watched += alarms.of_database(self.database, database)
+            watched += alarms.of_database(self.database, database, class_for_sizing(database, replicas=self._replicas))
         if self.valkey:
             watched += [*alarms.of_services(cluster, tasks.name_of("services")), *alarms.of_valkey(self.valkey)]
         # Some fire on silence, which a server that is still being made would set off.

@@ -9,6 +9,7 @@ from cdktf_prefect_ecs.contract.server import PORT
 from cdktf_prefect_ecs.errors import ConfigurationError
 from cdktf_prefect_ecs.orchestration.programs import code_of
 from cdktf_prefect_ecs.sizing.database import POOL_OVERFLOW, POOL_SIZE
+from cdktf_prefect_ecs.spec.text import is_unresolved
 
 LOGIN, DATABASE_PASSWORD = "PREFECT_SERVER_API_AUTH_STRING", "PREFECT_SERVER_DATABASE_PASSWORD"
 _MESSAGING, _CLEANUP = "PREFECT_REDIS_MESSAGING", "PREFECT_REDIS_WORKER_CLEANUP_QUEUE"
@@ -43,10 +44,39 @@ _RELIED_ON = re.compile(
     r"|REDIS_\w+_(URL|HOST|PORT|DB|USERNAME|PASSWORD|SSL))",
     re.IGNORECASE,
 )
+_POOL, _OVERFLOW = (f"PREFECT_SERVER_DATABASE_SQLALCHEMY_{name}" for name in ("POOL_SIZE", "MAX_OVERFLOW"))
+# Prefect prefers the newer name, which the construct sets.
+_NEWER_NAMES = {
+    "PREFECT_API_BLOCKS_REGISTER_ON_START": "PREFECT_SERVER_REGISTER_BLOCKS_ON_START",
+    "PREFECT_SQLALCHEMY_MAX_OVERFLOW": _OVERFLOW,
+    "PREFECT_SQLALCHEMY_POOL_SIZE": _POOL,
+    "PREFECT_UI_API_URL": "PREFECT_SERVER_UI_API_URL",
+    "PREFECT_UI_STATIC_DIRECTORY": "PREFECT_SERVER_UI_STATIC_DIRECTORY",
+}
+
+
+def pooled_connections(env: Mapping[str, str]) -> int:
+    """The most that one task's pool opens."""
+    given = {name.upper(): value for name, value in env.items()}
+    total = 0
+    for name, default, least in ((_POOL, POOL_SIZE, 1), (_OVERFLOW, POOL_OVERFLOW, 0)):
+        value = given.get(name, str(default)).strip()
+        if is_unresolved(value):
+            value = str(default)
+        # SQLAlchemy takes a size of 0, and an overflow of -1, for no limit.
+        if not value.isdecimal() or int(value) < least:
+            raise ConfigurationError(
+                f"PrefectServer env sets {name} to {value!r}, so the server could open more connections than its "
+                f"database accepts. Use a whole number of at least {least}."
+            )
+        total += int(value)
+    return total
 
 
 def require_free_settings(env: Mapping[str, str]) -> None:
     for name in env:
+        if newer := _NEWER_NAMES.get(name.upper()):
+            raise ConfigurationError(f"PrefectServer env sets {name}, an old name that would be ignored. Use {newer}.")
         if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
             raise ConfigurationError(f"PrefectServer env has {name!r}. Use letters, digits and underscores.")
         if _RELIED_ON.fullmatch(name):
@@ -92,8 +122,8 @@ def server_settings(*, keep_runs_days: int | None, ui_url: str) -> dict[str, str
         "PREFECT_UI_URL": ui_url,
         # By default Prefect copies the UI into its own package, which is read-only here.
         "PREFECT_SERVER_UI_STATIC_DIRECTORY": "/tmp/ui",
-        "PREFECT_SERVER_DATABASE_SQLALCHEMY_POOL_SIZE": str(POOL_SIZE),
-        "PREFECT_SERVER_DATABASE_SQLALCHEMY_MAX_OVERFLOW": str(POOL_OVERFLOW),
+        _POOL: str(POOL_SIZE),
+        _OVERFLOW: str(POOL_OVERFLOW),
         "PREFECT_SERVER_CONCURRENCY_LEASE_STORAGE": "prefect_ecs_leases",
         "PREFECT_ECS_LEASES": code_of("server_tasks/leases"),
         **(cleanup if keep_runs_days else {}),

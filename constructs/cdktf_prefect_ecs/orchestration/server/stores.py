@@ -13,6 +13,7 @@ from cdktf_prefect_ecs.aws.task_network import TaskNetwork
 from cdktf_prefect_ecs.contract.server import DatabaseRoots, GuardedDatabase, Password, server_cluster
 from cdktf_prefect_ecs.orchestration.server import settings
 from cdktf_prefect_ecs.orchestration.server.steps import DeploySteps, outcome_of
+from cdktf_prefect_ecs.sizing.regional import DATABASE_FAMILIES, DATABASE_SIZES
 from cdktf_prefect_ecs.spec.server import Database, ExistingDatabase
 from cdktf_prefect_ecs.terraform.component import Component
 from cdktf_prefect_ecs.terraform.resource import Dependency, Resource
@@ -35,11 +36,17 @@ class Store:
 
 
 def with_defaults(database: Database, *, replicas: int) -> Database:
-    return replace(
-        database,
-        instance_class=database.instance_class or ("db.t4g.medium" if replicas > 1 else "db.t4g.micro"),
-        multi_az=replicas > 1 if database.multi_az is None else database.multi_az,
-    )
+    return replace(database, multi_az=replicas > 1 if database.multi_az is None else database.multi_az)
+
+
+def default_size(replicas: int) -> str:
+    """Of the database's instance class."""
+    return DATABASE_SIZES[replicas > 1]
+
+
+def class_for_sizing(database: Database, *, replicas: int) -> str:
+    """The default families have the same memory at each size, so any of them gives the limit of connections."""
+    return database.instance_class or f"{DATABASE_FAMILIES[0]}.{default_size(replicas)}"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,9 +60,15 @@ class Stores:
     execution_role: Role
     tasks: SecurityGroup
 
-    def create_database(self, database: Database) -> Store:
+    def create_database(self, database: Database, *, replicas: int) -> Store:
         made = rds.Postgres(
-            self.scope, "database", name=self.name, network=self.network, database=database, after=[self.service_roles]
+            self.scope,
+            "database",
+            name=self.name,
+            network=self.network,
+            database=database,
+            default_size=default_size(replicas),
+            after=[self.service_roles],
         )
         self.tasks.connect_to("database", group_id=made.group_id, port=rds.PORT)
         instances = Account.of(self.scope).arn("rds", f"db:{rds.identifier_start(self.name)}*")

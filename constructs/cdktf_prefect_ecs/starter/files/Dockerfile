@@ -1,5 +1,6 @@
-# Keep Prefect's version the same as in Pipfile. prefect-aws is what writes results to S3.
-FROM prefecthq/prefect-aws:0.8.1-python3.12-prefect3.9.8
+# publish.py passes the image of the versions in Pipfile.
+ARG PREFECT_IMAGE
+FROM ${PREFECT_IMAGE}
 
 WORKDIR /opt/prefect
 COPY requirements.txt .

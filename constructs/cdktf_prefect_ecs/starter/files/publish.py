@@ -10,7 +10,8 @@ from typing import Any
 import boto3
 from botocore.exceptions import BotoCoreError, ClientError
 
-from stacks.settings import IS_CLOUD, PREFECT_API_URL
+from cdktf_prefect_ecs import ConfigurationError
+from stacks.settings import IS_CLOUD, PREFECT_API_URL, prefect_image
 
 
 def main() -> None:
@@ -22,7 +23,7 @@ def main() -> None:
         publish(given.environment, given.image_from)
     except FileNotFoundError as error:
         sys.exit(f"{error.filename} is not on the PATH. Install it, and run this again.")
-    except (BotoCoreError, ClientError, subprocess.CalledProcessError) as error:
+    except (BotoCoreError, ClientError, ConfigurationError, subprocess.CalledProcessError) as error:
         sys.exit(str(error))
 
 
@@ -39,7 +40,8 @@ def publish(environment: str, source: str | None) -> None:
             subprocess.run(["docker", "pull", "--platform", "linux/amd64", tested], check=True)
             subprocess.run(["docker", "tag", tested, image], check=True)
         else:
-            subprocess.run(["docker", "build", "--platform", "linux/amd64", "--tag", image, "."], check=True)
+            build = ["docker", "build", "--platform", "linux/amd64", "--build-arg", f"PREFECT_IMAGE={prefect_image()}"]
+            subprocess.run([*build, "--tag", image, "."], check=True)
         subprocess.run(["docker", "push", image], check=True)
     is_production = str(environment == "production").lower()
     settings = {"ENVIRONMENT": environment, "FLOW_IMAGE": image, "IS_PRODUCTION": is_production}

@@ -15,7 +15,7 @@ from cdktf_prefect_ecs import (
     Secret,
     TaskSize,
 )
-from stacks.settings import ALERT_EMAILS, IS_CLOUD, PREFECT_API_URL, Settings
+from stacks.settings import ALERT_EMAILS, AWS_PROVIDER_VERSION, IS_CLOUD, PREFECT_API_URL, Settings, prefect_image
 
 
 class EnvironmentStack(TerraformStack):
@@ -23,13 +23,14 @@ class EnvironmentStack(TerraformStack):
 
     def __init__(self, scope: Construct, id: str, settings: Settings, *, concurrency_limit: int, replicas: int) -> None:
         super().__init__(scope, id)
-        AwsProvider(self, "aws", region=settings.region, default_tags={"stack": id})
+        AwsProvider(self, "aws", region=settings.region, default_tags={"stack": id}, version=AWS_PROVIDER_VERSION)
         if settings.state_bucket:
             backend = S3Backend(
                 self, bucket=settings.state_bucket, key=f"{id}.tfstate", region=settings.region, encrypt=True
             )
             backend.add_override("use_lockfile", True)
 
+        image = prefect_image()
         registries = [Registry.docker_hub(Secret.from_variable("docker_hub", version=settings.docker_hub_version))]
         # One NAT gateway, so one zone's outage cuts off every task. `Network(self, "network")` has one a zone.
         network = Network.for_trial(self, "network", name=f"{id}-etl")
@@ -44,6 +45,7 @@ class EnvironmentStack(TerraformStack):
                 "etl-prefect",
                 network=network,
                 registries=registries,
+                image=image,
                 replicas=replicas,
                 # Half the default CPU, to fit a new account's quota.
                 task=TaskSize(cpu=512, memory_mib=2048),
@@ -55,7 +57,8 @@ class EnvironmentStack(TerraformStack):
             prefect=prefect,
             registries=registries,
             network=network,
+            worker_image=image,
             alerts=Alerts(urgent_emails=ALERT_EMAILS),
             # Environments may share one Prefect, so start each name in Prefect with the environment's.
-            pools=[Pool(f"{id}-standard", concurrency_limit=concurrency_limit, keep_results_days=30)],
+            pools=[Pool(f"{id}-standard", image=image, concurrency_limit=concurrency_limit, keep_results_days=30)],
         )

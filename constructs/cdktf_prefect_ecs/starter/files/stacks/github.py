@@ -8,7 +8,7 @@ from cdktf import App, S3Backend, TerraformOutput, TerraformStack
 from constructs import Construct
 
 from cdktf_prefect_ecs import AwsProvider, ConfigurationError, GitHubRoles
-from stacks.settings import PREFECT_API_URL, require_variables
+from stacks.settings import AWS_PROVIDER_VERSION, PREFECT_API_URL, require_variables
 
 ENVIRONMENTS = ("dev", "production")
 
@@ -24,7 +24,7 @@ class GitHubStack(TerraformStack):
         super().__init__(scope, id)
         given = require_variables(environment, _REQUIRED)
         region, bucket = given["AWS_REGION"], given["STATE_BUCKET"]
-        AwsProvider(self, "aws", region=region, default_tags={"stack": id})
+        AwsProvider(self, "aws", region=region, default_tags={"stack": id}, version=AWS_PROVIDER_VERSION)
         backend = S3Backend(self, bucket=bucket, key=f"{id}.tfstate", region=region, encrypt=True)
         backend.add_override("use_lockfile", True)
 

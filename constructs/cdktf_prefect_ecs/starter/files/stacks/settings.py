@@ -1,7 +1,10 @@
 """The values that the stacks and publish.py share, and those that come from environment variables."""
 
+import re
+import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 from cdktf_prefect_ecs import ConfigurationError
 
@@ -12,6 +15,9 @@ IS_CLOUD = ".prefect.cloud/" in (PREFECT_API_URL or "")
 
 # Who gets the urgent alarms. After a deploy, AWS sends each new address a mail whose link must be followed.
 ALERT_EMAILS: list[str] = []
+
+# Newer versions have not been tested with the library. Widen this in a pull request of its own, and read its plan.
+AWS_PROVIDER_VERSION = ">= 6.25, < 6.47"
 
 _REQUIRED = {"AWS_REGION": "the region to deploy to, such as eu-west-1"}
 
@@ -32,6 +38,19 @@ class Settings:
             docker_hub_version=_version(given, "DOCKER_HUB_VERSION"),
             state_bucket=given.get("STATE_BUCKET"),
         )
+
+
+def prefect_image() -> str:
+    """The image of the versions in Pipfile, so that an upgrade of the library does not change it."""
+    packages = tomllib.loads((Path(__file__).parents[1] / "Pipfile").read_text(encoding="utf-8"))["packages"]
+    versions = []
+    for name in ("prefect-aws", "prefect"):
+        entry = packages.get(name, "")
+        version = entry.get("version", "") if isinstance(entry, dict) else entry
+        if not (pinned := re.fullmatch(r"== *(\d+\.\d+\.\d+)", version.strip())):
+            raise ConfigurationError(f'Pipfile must name one version of {name}, like "==1.2.3", to choose the image.')
+        versions.append(pinned[1])
+    return "prefecthq/prefect-aws:{}-python3.12-prefect{}".format(*versions)
 
 
 def require_variables(environment: Mapping[str, str], meanings: Mapping[str, str]) -> dict[str, str]:
