@@ -108,6 +108,8 @@ def _ends_as_earned(world: World, account: Account) -> Findings:
     elif earned:
         if last["type"] not in earned:
             yield "wrong-end", f"earned {' or '.join(sorted(earned))}, but ended {last['name']}"
+        elif last["type"] == "FAILED" and account.run.states[-2]["name"] == "AwaitingRetry":
+            yield "wrong-end", "ended Failed, though Prefect had granted it a retry"
         elif last["type"] == "COMPLETED" and account.plan.persists_result and last["data"] != RESULT:
             yield "result-lost", "is Completed without its result"
     elif _prefect_ended_it(account):

@@ -8,6 +8,7 @@ from uuid import UUID
 from prefect import flow, get_client
 from prefect.concurrency import _leases
 from prefect.deployments import run_deployment
+from prefect.runtime import flow_run
 
 # Every three seconds, and not every 225.
 _leases._RENEWAL_FRACTION = 0.01
@@ -42,3 +43,9 @@ def in_a_subflow():
 @flow
 def parent():
     run_deployment(UUID(os.environ["CHILD"]), timeout=0)
+
+
+@flow(retries=1)
+def fails_once():
+    if flow_run.run_count == 1:
+        raise ValueError("not yet")

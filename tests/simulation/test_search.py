@@ -13,7 +13,7 @@ from simulation.search import search
 
 @pytest.fixture(scope="module")
 def searched():
-    return search(300, seed="2")
+    return search(300, seed="6")
 
 
 def test_no_schedule_breaks_the_promise(searched):
@@ -314,4 +314,33 @@ def test_no_worker_takes_a_run_that_died_between_its_own_retries_before_it_is_he
         Schedule.parse(json.dumps({"runs": [run], "rerun_interrupted": True, "collision_strategy": "CANCEL_NEW"}))
     )
     assert "the controller stalls" in outcome.covered
+    assert not outcome.violations
+
+
+@pytest.mark.parametrize("has_newest_server", [False, True])
+def test_failure_whose_reply_was_lost_keeps_its_retry(has_newest_server):
+    lossy = [{"trouble": "prefect-replies-lost", "start": 45, "seconds": 400}]
+    schedule = {
+        "runs": [{"code": "raises-once", "retries": 1}],
+        "windows": lossy,
+        "has_newest_server": has_newest_server,
+    }
+    for seed in range(8):
+        outcome = play(Schedule.parse(json.dumps(schedule | {"seed": seed})))
+        assert ("run 0 is Completed, by task 1. " in [text for _, text in outcome.trace], outcome.violations) == (
+            True,
+            [],
+        )
+
+
+@pytest.mark.parametrize("has_newest_server", [False, True])
+def test_restored_pause_that_times_out_leaks_no_slot(has_newest_server):
+    schedule = with_stock_worker(
+        runs=[{"due": 330, "code": "pauses", "is_limited": True, "submissions": ["refused"]}],
+        windows=[{"trouble": "controller-dead", "seconds": 900}],
+        automation_lags=[[1, 250], [130], [1]],
+        has_newest_server=has_newest_server,
+    )
+    outcome = play(schedule)
+    assert any("is Paused, by the controller" in text for _, text in outcome.trace)
     assert not outcome.violations

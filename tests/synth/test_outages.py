@@ -108,6 +108,15 @@ def test_states_whose_replies_are_lost_are_recorded_once(sides, relay):
     assert "Finished in state Completed" in sides.last_log
 
 
+@pytest.mark.parametrize(("settings", "state"), [(OURS, "Completed"), (BARE, "Failed")], ids=["ours", "bare"])
+def test_failure_whose_reply_is_lost_keeps_its_retry(sides, relay, settings, state):
+    run = sides.new_run("fails_once", FLOWS)
+    relay.time_out.append(b'"type":"FAILED"')
+    retried = {"PREFECT_API_URL": relay.url, "PREFECT_CLIENT_RETRY_EXTRA_CODES": "504"}
+    sides.in_a_task(run=run, **retried | settings)
+    assert (sides.client.read_flow_run(run).state_name, relay.time_out) == (state, []), sides.last_log
+
+
 @pytest.mark.parametrize(("settings", "looks_ended"), [(OURS, False), (BARE, True)], ids=["ours", "bare"])
 def test_child_whose_code_cannot_be_loaded_is_left_to_the_controller(sides, settings, looks_ended):
     child = new_child(sides, "missing")

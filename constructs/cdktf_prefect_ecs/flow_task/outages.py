@@ -127,10 +127,16 @@ class FlowRunCalls:
             return read if read.status in _UNANSWERED else None
         sent = json.loads(call.body)["state"]
         mark = (sent["type"], sent["state_details"].get("transition_id") or "none")
-        for state in json.loads(read.body):
+        states = json.loads(read.body)
+        for state in states:
             if (state["type"], state["state_details"].get("transition_id")) == mark:
                 accepted = {"status": "ACCEPT", "state": state, "details": {"type": "accept_details"}}
                 return Reply(200, json.dumps(accepted).encode())
+        # A retry took the failure's place. Prefect 3.9.4 would take a repeat for a new failure, and end the run.
+        last = max(states, key=lambda state: state["timestamp"].rstrip("Z"))
+        if (sent["type"], last["name"], last["message"]) == ("FAILED", "AwaitingRetry", sent.get("message")):
+            rejected = {"status": "REJECT", "state": last, "details": {"type": "reject_details", "reason": "Retrying"}}
+            return Reply(200, json.dumps(rejected).encode())
         return None
 
 

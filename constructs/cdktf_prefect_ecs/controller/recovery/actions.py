@@ -164,7 +164,9 @@ class Recovery:
         stored = self._client.request("GET", "/flow_run_states/", params={"flow_run_id": str(seen.run.id)}).json()
         original = next(each for each in stored if each["id"] == str(state.id))
         copy = {field: original[field] for field in ("type", "name", "message", "data")}
-        copy["state_details"] = original["state_details"] | {"deployment_concurrency_lease_id": self._lease(seen)}
+        # Prefect 3.9.4 holds no slot for a pause, and so would not release one if the run ended there.
+        lease = None if state.is_paused() else self._lease(seen)
+        copy["state_details"] = original["state_details"] | {"deployment_concurrency_lease_id": lease}
         if state.is_running():
             # Otherwise Prefect counts a new run, and the flow loses one of its own retries.
             self._update_policy(seen, resuming=True)
