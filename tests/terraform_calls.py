@@ -100,7 +100,7 @@ def _request_in(line):
 def _arns(state):
     attributes = [each["attributes"] for resource in state["resources"] for each in resource["instances"]]
     found = {each[name] for each in attributes for name in ("arn", "dashboard_arn", "layer_arn") if each.get(name)}
-    found |= {arn("ec2", f"natgateway/{each['id']}") for each in attributes if each["id"].startswith("nat-")}
+    found |= {arn("ec2", f"natgateway/{each['id']}") for each in attributes if each.get("id", "").startswith("nat-")}
     found |= {arn("elasticache", f"cluster:{id}") for each in attributes for id in each.get("member_clusters", ())}
     # A record has no ARN. Its calls are on its zone, and on a change whose id the state does not keep.
     for zone in {each["zone_id"] for each in attributes if "fqdn" in each}:
