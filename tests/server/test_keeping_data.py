@@ -44,7 +44,7 @@ def test_failed_migration_leaves_the_old_version_serving_and_the_next_deploy_rep
     use_next_image(installation)
     errors = installation.project.deploy().errors
     assert "migration failed, so the server's tasks were left as they are" in errors
-    assert "of_the_future" in errors
+    assert "A newer Prefect has migrated this database" in errors
     assert (tasks_of(installation, "api"), client.read_work_pool(SERVED).is_paused) == (old, False)
     (taken,) = snapshots(installation)
 

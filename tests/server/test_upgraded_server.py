@@ -86,6 +86,8 @@ def history_of(client, ids):
     found["states"] = [state.model_dump(mode="json") for id in ids for state in client.read_flow_run_states(id)]
     resources = {"filter": {"resource": {"id": [f"prefect.flow-run.{id}" for id in ids]}}}
     found["events"] = client.request("POST", "/events/filter", json=resources).json()["events"]
+    # Prefect 3.9.4 keeps that column of 3.9.8, and does not show it.
+    found["logs"] = [each | {"worker_id": None} for each in found["logs"]]
     # Each poll of a worker changes the rest of a deployment.
     found["deployments"] = [[each[key] for key in ("id", "name", "job_variables")] for each in found["deployments"]]
     return {kind: set(map(as_text, records)) for kind, records in found.items()}
