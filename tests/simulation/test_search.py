@@ -340,6 +340,7 @@ def test_restored_pause_that_times_out_leaks_no_slot(has_newest_server):
         windows=[{"trouble": "controller-dead", "seconds": 900}],
         automation_lags=[[1, 250], [130], [1]],
         has_newest_server=has_newest_server,
+        seed=197,
     )
     outcome = play(schedule)
     assert any("is Paused, by the controller" in text for _, text in outcome.trace)
