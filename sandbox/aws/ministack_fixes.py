@@ -19,11 +19,18 @@ class MiniStackFixes:
     def __init__(self) -> None:
         self._forgotten: dict[str, str] = {}
         """For each id, the XML of settings that MiniStack accepted and did not keep."""
+        self._template_options: dict[str, str] = {}
+        self._log_keys: dict[str, str] = {}
 
     def answer(self, action: str, body: bytes) -> Json | None:
         if action == "GetParameter" and (name := json.loads(body)["Name"]).startswith(_AMI_PARAMETERS):
             found = {"Name": name, "ARN": f"arn:aws:ssm:{REGION}::parameter{name}", "Type": "String", "Version": 1}
             return {"Parameter": {**found, "Value": "ami-0ec5ec5ec5ec5ec50"}}
+        if action == "AssociateKmsKey":
+            self._log_keys[json.loads(body)["logGroupName"]] = json.loads(body)["kmsKeyId"]
+            return {}
+        if action == "CreateLogGroup":
+            self._log_keys.pop(json.loads(body)["logGroupName"], None)
         return None
 
     def request(self, path: str, body: bytes) -> bytes:
@@ -43,11 +50,15 @@ class MiniStackFixes:
         return body
 
     def reply(self, request: bytes, reply: bytes) -> bytes:
+        if self._log_keys and reply.startswith(b'{"logGroups"'):
+            return json.dumps(self._with_keys(json.loads(reply))).encode()
         if not request.startswith(b"Action="):
             return reply
         sent, text = dict(parse_qsl(request.decode())), reply.decode()
         if keep := _FORGOTTEN.get(sent["Action"]):
             self._forgotten[re.findall(r"\b(?:fl|vpce|lt)-[0-9a-f]+", text)[0]] = keep(sent)
+        if sent["Action"] == "CreateLaunchTemplate":
+            self._template_options[re.findall(r"\blt-[0-9a-f]+", text)[0]] = _name_options(sent)
         if sent["Action"] == "PutMetricAlarm":
             self._forgotten[sent["AlarmName"]] = _alarm(sent)
         text = re.sub(r"<cidrIpv4>(pl-\w+)</cidrIpv4>", r"<prefixListId>\1</prefixListId>", text)
@@ -59,7 +70,15 @@ class MiniStackFixes:
         if sent["Action"] == "DescribeLaunchTemplateVersions":
             kept = self._forgotten.get(sent.get("LaunchTemplateId", ""), "")
             text = re.sub(r"<groupSet><item>([^<]+)</item>", rf"{kept}<groupSet><groupId>\1</groupId>", text)
+            options = self._template_options.get(sent.get("LaunchTemplateId", ""), "")
+            text = text.replace("<launchTemplateData>", f"<launchTemplateData>{options}")
         return text.encode()
+
+    def _with_keys(self, listed: Json) -> Json:
+        for group in listed["logGroups"]:
+            if key := self._log_keys.get(group["logGroupName"]):
+                group["kmsKeyId"] = key
+        return listed
 
 
 def _element(name: str, value: str | None) -> str:
@@ -84,6 +103,13 @@ def _endpoint(sent: dict[str, str]) -> str:
 
 def _launch_template(sent: dict[str, str]) -> str:
     return _element("deleteOnTermination", sent.get("LaunchTemplateData.NetworkInterface.1.DeleteOnTermination"))
+
+
+def _name_options(sent: dict[str, str]) -> str:
+    start = "LaunchTemplateData.PrivateDnsNameOptions."
+    given = {key.removeprefix(start): value for key, value in sent.items() if key.startswith(start)}
+    options = "".join(_element(name[0].lower() + name[1:], value) for name, value in given.items())
+    return options and f"<privateDnsNameOptions>{options}</privateDnsNameOptions>"
 
 
 def _members(name: str, sent: dict[str, str]) -> str:
