@@ -32,6 +32,8 @@ from simulation.world import World
 
 _PATIENCE_SECONDS = 3 * 3600
 """How long after the last outage the runs have to end."""
+_AFTER_A_MISHAP_SECONDS = 3600
+"""Enough to replace a dead host and run the longest flow."""
 _QUIET_SWEEPS = 2
 
 
@@ -78,7 +80,10 @@ def play(schedule: Schedule, *, record: bool = False) -> Outcome:
 
 def _is_over(world: World, controller: Controller) -> bool:
     now = world.clock.now
-    if now > world.calm_from + _PATIENCE_SECONDS:
+    mishaps = (each.at for account in world.accounts.values() for each in account.mishaps)
+    patience = world.calm_from + _PATIENCE_SECONDS
+    # Retries without end would be mishaps without end.
+    if now > patience and now > min(max(mishaps, default=0) + _AFTER_A_MISHAP_SECONDS, 2 * patience):
         return True
     return (
         controller.quiet_sweeps >= _QUIET_SWEEPS

@@ -37,7 +37,11 @@ def leaves_spot(world: World, account: Account) -> Iterator[tuple[str, str]]:
         is_noticed = any(each["name"] == HELD_AFTER_STOP and "[spot." in each["message"] for each in account.run.states)
         is_alone = rerun and all(each.at > rerun.at for each in others)
         if first.what == "spot" and is_noticed and is_alone and rerun and rerun.provider == "FARGATE_SPOT":
-            yield "spot-again", "went back to Spot after an interruption"
+            launches = (each for other in world.accounts.values() for each in other.launches.values())
+            on_fallback = sum(each.provider == "FARGATE" and each.at <= rerun.at for each in launches)
+            # A child that waited for a place which its parent holds would wait for good.
+            if not (account.plan.is_child and on_fallback >= world.schedule.fallback_runs):
+                yield "spot-again", "went back to Spot after an interruption"
 
 
 def over_room(world: World) -> Iterator[str]:

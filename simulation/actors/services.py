@@ -14,7 +14,7 @@ _ZOMBIE_SECONDS, _LEAK_SECONDS = 540, 600
 class Services:
     def __init__(self, world: World) -> None:
         self._world, self._clock, self._server = world, world.clock, world.server
-        self._watched_leases: set[str] = set()
+        world.server.orchestration.on_lease.append(lambda lease: self._clock.spawn(self._repossess, lease))
         world.server.on_state.append(self._hear)
         for window in world.schedule.windows:
             if window.trouble == "prefect-restarts":
@@ -36,9 +36,6 @@ class Services:
             self._unless_left(run, timeout, lambda: self._post(f"/flow_runs/{run.id}/set_state", body))
         if current["type"] == "CANCELLED" and run.id in self._world.accounts:
             self._unless_left(run, self._clock.now + 15, lambda: self._cancel_subflows(run))
-        if details[LEASE] and details[LEASE] not in self._watched_leases:
-            self._watched_leases.add(details[LEASE])
-            self._clock.spawn(self._repossess, details[LEASE])
 
     def _unless_left(self, run: Run, at: float, step: Callable[[], None]) -> None:
         current = run.state

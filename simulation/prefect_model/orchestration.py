@@ -27,6 +27,7 @@ class Orchestration:
         self._pause_keeps_slot = self._substitute_keeps_id = is_newest
         self.leases: dict[str, tuple[Deployment, float]] = {}
         """Each with its expiry."""
+        self.on_lease: list[Callable[[str], object]] = []
 
     def set_state(self, run: Run, proposal: Json, policy: Policy) -> Json:
         new, status, seconds = self._complete(proposal), "ACCEPT", 0
@@ -179,6 +180,8 @@ class Orchestration:
         deployment.active_slots += 1
         lease = self._new_id()
         self.leases[lease] = deployment, self._clock.now + LEASE_SECONDS
+        for listener in self.on_lease:
+            listener(lease)
         return lease
 
     def _release_slot(self, run: Run, old: Json, new: Json) -> None:

@@ -172,6 +172,7 @@ def test_guard_is_needed(guard):
 OUT_OF_MEMORY, SPOT = ({"stop": {"phase": "running", "cause": cause}} for cause in ("out-of-memory", "spot"))
 LONG_ABSENCE = [{"trouble": "controller-dead", "seconds": 4500}]
 HOST_FAULTS = [{"stop": {"phase": "claiming", "cause": cause}} for cause in ("agent-lost", "host-lost")]
+IGNORES_SIGTERM = {"phase": "starting", "cause": "out-of-memory", "ignores_sigterm": True}
 ALL_COMPLETE = {
     "ECS has forgotten an interruption": {
         "runs": [{"tasks": [SPOT]}],
@@ -187,6 +188,20 @@ ALL_COMPLETE = {
     "a restart loses the lease of a child that is starting": {
         "runs": [{}, {"is_limited": True, "is_child": True, "tasks": [{"load_seconds": 100}]}],
         "windows": [{"trouble": "prefect-restarts", "start": 160}],
+    },
+    "Prefect returns when a flow that waits for it looks too slow": {
+        "runs": [{"due": 330, "work_seconds": 150, "tasks": [{"start_seconds": 5, "stop": IGNORES_SIGTERM}]}],
+        "windows": [{"trouble": "prefect-away", "start": 330, "seconds": 2700}],
+    },
+    "the controller dies with a new lease in its hand": {
+        "runs": [
+            {"work_seconds": 150, "is_limited": True, "stalls": [{"nth": 2, "seconds": 500}, {"nth": 4, "dies": True}]},
+            {"work_seconds": 150},
+            {"work_seconds": 150, "is_child": True},
+        ],
+        "windows": [{"trouble": "no-spot", "seconds": 200}],
+        "max_vcpus": 4,
+        "fallback_runs": 1,
     },
     "a dead host has the spare task of a flow that runs elsewhere": {
         "runs": [
@@ -345,3 +360,23 @@ def test_restored_pause_that_times_out_leaks_no_slot(has_newest_server):
     outcome = play(schedule)
     assert any("is Paused, by the controller" in text for _, text in outcome.trace)
     assert not outcome.violations
+
+
+def test_cancellation_stands_when_a_late_hold_has_hidden_the_running_flow():
+    run = {"work_seconds": 400, "acts": [{"action": "cancel", "nth": 6}], "stalls": [{"nth": 1, "seconds": 500}]}
+    runs = [{"work_seconds": 150}, {"is_in_second_pool": True}, run]
+    schedule = {"runs": runs, "windows": [{"trouble": "no-spot", "seconds": 200}], "max_vcpus": 2, "fallback_runs": 1}
+    outcome = play(Schedule.parse(json.dumps(schedule | {"seed": 1})))
+    assert any("its flow run is cancelled" in text for _, text in outcome.trace)
+    assert not outcome.violations
+
+
+def test_lease_that_a_wrong_state_dropped_between_a_flows_retries_is_released():
+    run = {"code": "raises", "work_seconds": 150, "retries": 2, "is_limited": True}
+    schedule = with_stock_worker(
+        runs=[run | {"submissions": ["reply-lost-then-refused"], "tasks": [{"start_seconds": 700}]}],
+        windows=[{"trouble": "controller-dead", "seconds": 430}],
+        automation_lags=[[700], [1], [1]],
+    )
+    outcome = play(schedule)
+    assert ("state AwaitingConcurrencySlot" in outcome.covered, outcome.violations) == (True, [])

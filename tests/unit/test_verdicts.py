@@ -26,7 +26,7 @@ from cdktf_prefect_ecs.controller.recovery.decisions import (
     decide,
     tasks_to_stop,
 )
-from cdktf_prefect_ecs.controller.recovery.observation import Observation
+from cdktf_prefect_ecs.controller.recovery.observation import FOUND_SLOW_LABEL, Observation
 
 SUBMIT = "Failed to submit flow run to infrastructure: "
 MISMATCH = "RuntimeError: Found incompatible versions: client: 3.7.0, server: 2.20.0. Major versions must match."
@@ -352,14 +352,23 @@ def test_verdict(given, expected):
     assert told(decide(given)) == expected
 
 
+def found_slow(task):
+    return {FOUND_SLOW_LABEL: f"{task} {at(2800).isoformat()}"}
+
+
 STOPS = {
     "a spare stops by itself": (held(RAN, live("RUNNING"), live("PENDING", 9)), []),
     "a start can time out": (case(TAKEN, live("PROVISIONING"), now=2800), [TOO_SLOW]),
-    "so can loading the flow": (held(TAKEN, live("RUNNING"), now=2800), [TOO_SLOW]),
+    "so can loading the flow": (held(TAKEN, live("RUNNING"), now=3300, labels=found_slow("task@3")), [TOO_SLOW]),
+    "which may just have waited for Prefect": (held(TAKEN, live("RUNNING"), now=9000), []),
+    "and gets some more minutes": (held(TAKEN, live("RUNNING"), now=3000, labels=found_slow("task@3")), []),
+    "of its own": (held(TAKEN, live("RUNNING"), now=3300, labels=found_slow("task@1")), []),
     "counted from the claim": (case(TAKEN, live("RUNNING"), claimed=2700, now=2800), []),
     "a running flow cannot": (held(RAN, live("RUNNING"), now=99_000), []),
     "the runner handles a cancellation": (held(f"{RAN} Cancelling@20", live("RUNNING")), []),
     "unless it was overwritten": (held(f"{RAN} Cancelling@20 Held@21", live("RUNNING")), [NOT_NEEDED]),
+    "or never was Cancelling": (held(f"{RAN} OurWait@20 Cancelled@21", live("RUNNING")), [NOT_NEEDED]),
+    "a flow that cancels itself may end in peace": (held(f"{RAN} Cancelled@21", live("RUNNING")), []),
 }
 
 

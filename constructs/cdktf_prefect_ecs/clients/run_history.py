@@ -124,6 +124,12 @@ class RunHistory:
         return all(state.id != self.state.id for state in self.grant) and not self.shows(self.grant[-1])
 
     @property
+    def skipped_cancelling(self) -> bool:
+        """Prefect cancels a run that looks held or scheduled at once, and a runner listens only for Cancelling."""
+        *_, before, last = None, *self._states
+        return bool(last and last.is_cancelled() and before and (is_hold(before) or before.name == RETRY))
+
+    @property
     def conclusion(self) -> State[Any] | None:
         """How the flow, a person or the controller ended the grant. Whatever has replaced it is a mistake."""
         found, was_retried = None, False

@@ -23,6 +23,7 @@ NOT_CONNECTED, NO_REPLY = 0, 504
 _UNANSWERED = (NOT_CONNECTED, 500, 502, 503, NO_REPLY)
 _LONGEST_WAIT_SECONDS, _ENGINES_LEASE_SECONDS, _LONGEST_LEASE_SECONDS = 30, 300, 86_400
 _CREATES_A_RUN = re.compile(r"/flow_runs/|/deployments/[^/]+/create_flow_run")
+_FINAL = ("COMPLETED", "FAILED")
 _RENEWAL = "/v2/concurrency_limits/leases/%s/renew"
 _LEASE = re.compile(rb'"deployment_concurrency_lease_id": ?"([^"]+)"')
 
@@ -97,6 +98,15 @@ class FlowRunCalls:
             for path in _renewals_in(read) - {call.path}:
                 yield from self._until_answered(call._replace(path=path), deadline)
             return Reply(204) if read.status == 200 else reply
+        if (
+            proposed
+            and reply.status in (200, 201)
+            and (json.loads(reply.body).get("state") or {}).get("type") in _FINAL
+        ):
+            # Prefect releases only the lease that the last state names, and a wrong state may have dropped ours.
+            for path in sorted(self._renewals - _renewals_in(reply)):
+                body = json.dumps({"lease_id": path.split("/")[-2]}).encode()
+                yield Call("POST", "/v2/concurrency_limits/decrement-with-lease", body)
         return reply
 
     def _read_run(self, deadline: float) -> Generator[Call | float, Any, Reply]:

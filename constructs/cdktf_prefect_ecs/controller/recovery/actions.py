@@ -31,7 +31,7 @@ from cdktf_prefect_ecs.controller.recovery.decisions import (
     decide,
     tasks_to_stop,
 )
-from cdktf_prefect_ecs.controller.recovery.observation import Observation
+from cdktf_prefect_ecs.controller.recovery.observation import FOUND_SLOW_LABEL, Observation
 from cdktf_prefect_ecs.controller.recovery.reading import observe
 from cdktf_prefect_ecs.controller.recovery.subflows import crash_subflows
 from cdktf_prefect_ecs.controller.scaling.outage import StartFailure
@@ -72,6 +72,9 @@ class Recovery:
             crash_subflows(
                 self._client, seen.run.id, "Its parent's task stopped.", before=seen.history.grant[0].timestamp
             )
+        if seen.holder and seen.is_slow_to_begin and seen.found_slow_at is None:
+            found = f"{seen.holder.id} {seen.now.isoformat()}"
+            self._client.update_flow_run_labels(seen.run.id, {FOUND_SLOW_LABEL: found})
         if stops := tasks_to_stop(seen):
             self._keep_tasks_out(seen, claims)
         for task, reason in stops:

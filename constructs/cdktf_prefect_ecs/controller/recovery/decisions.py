@@ -78,11 +78,15 @@ def tasks_to_stop(seen: Observation) -> list[tuple[Task, str]]:
     if ended := history.conclusion:
         # The runner may have missed a cancellation that something overwrote.
         was_overwritten = is_cancellation(ended) and not is_cancellation(history.state)
-        return [(task, NOT_NEEDED) for task in running if was_overwritten and task is seen.holder]
+        is_missed = was_overwritten or (seen.flow_has_begun and history.skipped_cancelling)
+        return [(task, NOT_NEEDED) for task in running if is_missed and task is seen.holder]
     if seen.flow_has_begun:
         return []
     if seen.claim and seen.holder in running:
-        return [(seen.holder, TOO_SLOW)] if seen.holder and seen.seconds_since(seen.claim.created) > timeout else []
+        # It may only have waited for Prefect, as we have, and then its flow is about to begin.
+        found = seen.found_slow_at if seen.is_slow_to_begin else None
+        has_had_time = found and seen.seconds_since(found) > seen.watch.timings.stuck_seconds
+        return [(seen.holder, TOO_SLOW)] if seen.holder and has_had_time else []
     # Only a run that has a deployment can be scheduled again, for the fallback.
     may_move = seen.run.deployment_id and running and not seen.is_claimed
     if may_move and all(has_waited_too_long(task, seen.watch, seen.now) for task in running):

@@ -15,6 +15,7 @@ from cdktf_prefect_ecs.contract.requests import Watch
 
 # ECS may not know a new task for five minutes, and knows a stopped one for an hour at least.
 INVISIBLE_SECONDS, FORGOTTEN_SECONDS = 300, 1800
+FOUND_SLOW_LABEL = "prefect-ecs.found-slow"
 
 
 def has_waited_too_long(task: Task, watch: Watch, now: datetime) -> bool:
@@ -93,6 +94,19 @@ class Observation:
     @property
     def is_orphaned(self) -> bool:
         return self.holder is not None and self.holder.arn in self.orphans
+
+    @property
+    def is_slow_to_begin(self) -> bool:
+        """Whether a task has held the claim for longer than a start may take, and its flow has not begun."""
+        if not self.claim or self.flow_has_begun or self.holder not in self.live_tasks:
+            return False
+        return self.seconds_since(self.claim.created) > self.watch.timings.start_timeout_seconds
+
+    @property
+    def found_slow_at(self) -> datetime | None:
+        """When we first saw that of this holder."""
+        task, _, moment = str((self.run.labels or {}).get(FOUND_SLOW_LABEL)).partition(" ")
+        return datetime.fromisoformat(moment) if self.holder and task == self.holder.id else None
 
     @property
     def is_stuck(self) -> bool:
