@@ -25,7 +25,6 @@ def test_schedules_reach_the_hard_cases(searched):
     assert set().union(*searched.played.values()) >= {
         "a claim refused",
         "a child",
-        "a lapsed lease",
         "a late or repeated action",
         "a lease lost in a restart",
         "a person's cancel",
@@ -380,3 +379,8 @@ def test_lease_that_a_wrong_state_dropped_between_a_flows_retries_is_released():
     )
     outcome = play(schedule)
     assert ("state AwaitingConcurrencySlot" in outcome.covered, outcome.violations) == (True, [])
+
+
+def test_lease_that_no_state_names_lapses():
+    schedule = ALL_COMPLETE["the controller dies with a new lease in its hand"]
+    assert "a lapsed lease" in play(Schedule.parse(json.dumps(schedule))).covered
