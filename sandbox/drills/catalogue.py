@@ -74,7 +74,7 @@ _WHOLE_PLAY: list[Round] = [
             Drill("spot-after-start", SPOT, stops.spot_after_start, (_WITH_DEFAULTS, _OPTED_IN, EXPERT)),
             Drill("child-fails-to-start", SPOT, children.child_fails_to_start, (OURS,)),
             Drill("vcpu-quota", FARGATE, capacity.vcpu_quota),
-            Drill("docker-hub", FARGATE, images.docker_hub, (OURS, STOCK)),
+            Drill("docker-hub", FARGATE, images.docker_hub, (OURS, EXPERT, STOCK)),
             Drill("new-deployments", FARGATE, bursts.new_deployments, (OURS,)),
         ],
     ],

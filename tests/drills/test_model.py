@@ -62,26 +62,31 @@ def test_new_task_is_invisible_and_a_stopping_one_is_not_listed(installation):
 
 
 @on_ec2
-def test_forced_deregistration_calls_a_task_stopped_while_its_flow_goes_on(installation):
+def test_forced_deregistration_calls_a_task_stopped_while_its_flow_goes_on(installation, tmp_path):
+    may_finish = tmp_path / "may-finish"
     with open_trial(installation, OURS, EC2) as trial:
-        trial.submit((trial.deployment(5), 1))
+        trial.submit((trial.deployment(0, env={"STAND_IN_UNTIL": str(may_finish)}), 1))
         wait_for("the flow to begin", lambda: trial.steps("began"))
         (task,) = trial.tasks("RUNNING", 1)
         installation.ecs.deregister_container_instance(
             cluster=NAME, containerInstance=task["containerInstanceArn"], force=True
         )
         assert (described(installation, task)["lastStatus"], trial.steps("finished")) == ("STOPPED", {})
+        may_finish.touch()
         wait_for("the flow to finish", lambda: trial.steps("finished"))
 
 
 @on_ec2
-def test_dead_host_leaves_its_task_running_and_fails_its_status_check(installation):
-    with open_trial(installation, OURS, EC2) as trial:
-        trial.submit((trial.deployment(3), 1))
+def test_dead_host_leaves_its_task_running_and_fails_its_status_check(installation, tmp_path):
+    may_finish = tmp_path / "may-finish"
+    with open_trial(installation, OURS, EC2) as trial, installation.suspended():
+        trial.submit((trial.deployment(0, env={"STAND_IN_UNTIL": str(may_finish)}), 1))
         wait_for("the flow to begin", lambda: trial.steps("began"))
         (task,) = trial.tasks("RUNNING", 1)
         installation.sandbox.control("host", host=task["containerInstanceArn"], condition="dead")
-        time.sleep(5)
+        may_finish.touch()
+        # A flow that was still alive would finish in this time.
+        time.sleep(3)
         assert (described(installation, task)["lastStatus"], trial.steps("finished")) == ("RUNNING", {})
         hosts = installation.ecs.describe_container_instances(
             cluster=NAME, containerInstances=[task["containerInstanceArn"]]

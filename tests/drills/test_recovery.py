@@ -2,14 +2,17 @@
 
 import json
 import time
+from functools import partial
 
 import pytest
 from prefect.client.schemas.actions import DeploymentUpdate, WorkPoolUpdate
 from prefect.events.schemas.automations import AutomationCore
 from prefect.states import Cancelled, Cancelling, Scheduled
 
+from cdktf_prefect_ecs.clients.store import Store
+from cdktf_prefect_ecs.contract.requests import key_of
 from sandbox.drills.drill import finish, open_trial
-from sandbox.drills.plan import EC2, FARGATE, NAME, PARENTS, SPOT, SWEEP_SECONDS, TIMINGS
+from sandbox.drills.plan import EC2, FARGATE, NAME, PARENTS, SPOT, TIMINGS
 from sandbox.drills.setups import OURS
 from sandbox.processes import free_port, wait_for
 from tests.drills.groups import on_all_pools, on_ec2, on_fargate_recovery
@@ -33,6 +36,11 @@ def wait_for_heartbeat(trial, run):
     )
 
 
+def wait_for_more(count, what, read_latest):
+    seen = {read_latest()}
+    wait_for(f"{count} {what}", lambda: seen.add(read_latest()) or len(seen) > count, seconds=60, interval=0.2)
+
+
 def interrupt(trial, status, count=1):
     for task in trial.tasks(status, count):
         trial.interrupt(task)
@@ -52,16 +60,19 @@ def test_code_pull_that_fails_on_the_network_is_retried(installation):
 
 def test_worker_starts_no_run_from_an_edited_template(installation):
     with open_trial(installation, OURS, FARGATE) as trial:
-        with installation.suspended():
-            template = trial.client.read_work_pool(FARGATE).base_job_template
-            template["job_configuration"]["task_definition"]["volumes"] = [{"name": "root", "host": {}}]
-            time.sleep(SWEEP_SECONDS)
-            trial.client.update_work_pool(FARGATE, WorkPoolUpdate(base_job_template=template))
-            # The worker reads its template with each heartbeat, which comes every third poll.
-            time.sleep(4 * TIMINGS.worker_poll_seconds)
+        client, store = trial.client, Store(installation.sandbox.aws("dynamodb"), NAME)
+        # The lock stops a sweep that began before the suspension from restoring the template.
+        with installation.suspended(), store.lock(key_of("pool", FARGATE), until=time.time() + 300):
+            pool = client.read_work_pool(FARGATE)
+            pool.base_job_template["job_configuration"]["task_definition"]["volumes"] = [{"name": "root", "host": {}}]
+            client.update_work_pool(FARGATE, WorkPoolUpdate(base_job_template=pool.base_job_template))
+            # The worker reads its template before each heartbeat, and the first may be under way.
+            workers = partial(client.read_workers_for_work_pool, FARGATE)
+            wait_for_more(2, "heartbeats", lambda: max(each.last_heartbeat_time for each in workers()))
             (run,) = trial.submit((trial.deployment(0), 1))
-            time.sleep(3 * TIMINGS.worker_poll_seconds)
-            assert trial.count("SCHEDULED") == 1
+            # The second poll is sure to bring the run, and the worker decides on it before the third.
+            wait_for_more(3, "polls", lambda: client.read_work_queue(pool.default_queue_id).last_polled)
+            assert all(state.is_scheduled() for state in trial.history(run))
         wait_for_state(trial, run, "Completed")
         name = request_for(installation.sandbox, run)["taskDefinition"]
         assert not installation.ecs.describe_task_definition(taskDefinition=name)["taskDefinition"].get("volumes")

@@ -1,8 +1,16 @@
 import pytest
+from prefect.states import Crashed
 
+from cdktf_prefect_ecs.clients.run_history import is_reported_crash
 from cdktf_prefect_ecs.controller.recovery.decisions import NOT_NEEDED, TOO_SLOW
 from cdktf_prefect_ecs.failures.catalogue import Cause
-from cdktf_prefect_ecs.failures.classify import Finding, classify_early_exit, classify_message, classify_task
+from cdktf_prefect_ecs.failures.classify import (
+    Finding,
+    classify_early_exit,
+    classify_message,
+    classify_task,
+    without_fix,
+)
 from cdktf_prefect_ecs.failures.masking import masked
 
 WORKER = "Failed to submit flow run to infrastructure: "
@@ -171,6 +179,14 @@ def test_finding_narrows_its_cause(message, says):
 def test_cause_has_checks_and_is_read_back_from_a_run_s_state(cause):
     assert cause.checks
     assert classify_message(f"It was retried 5 times. {Finding(cause, 'RESOURCE:CPU')}").cause is cause
+
+
+@pytest.mark.parametrize("cause", [each for each in Cause if each is not Cause.NONE])
+def test_recovery_and_status_know_each_cause_s_message_as_ours(cause):
+    finding = Finding(cause, "RESOURCE:CPU")
+    message = f"It was retried 5 times. {finding}"
+    assert is_reported_crash(Crashed(message=message))
+    assert without_fix(message) == f"It was retried 5 times. [{cause.id}] {finding.explanation}"
 
 
 @pytest.mark.parametrize(
