@@ -373,6 +373,15 @@ def test_failure_whose_reply_was_lost_keeps_its_retry(has_newest_server):
         )
 
 
+def test_subflow_ends_although_half_of_the_replies_are_lost_for_long():
+    schedule = {
+        "runs": [{"due": 330, "code": "subflow", "work_seconds": 400, "is_bundle": True, "is_in_second_pool": True}],
+        "windows": [{"trouble": "prefect-replies-lost", "start": 45, "seconds": 2700}],
+        "seed": 2,
+    }
+    assert play(Schedule.parse(json.dumps(schedule))).violations == []
+
+
 @pytest.mark.parametrize("has_newest_server", [False, True])
 def test_restored_pause_that_times_out_leaks_no_slot(has_newest_server):
     schedule = with_stock_worker(

@@ -43,15 +43,22 @@ def test_outage_is_not_waited_out_past_the_deadline():
     assert play(FlowRunCalls("run", -1), Call("GET", "/hello"), 503)[0] == 503
 
 
-@pytest.mark.parametrize(("replies", "status"), [((500, 200), 500), ((500, 500, 201), 201), ((422,), 422)])
+@pytest.mark.parametrize(
+    ("replies", "status"), [((500, 200), 500), ((502, 200), 502), ((500, 500, 201), 201), ((422,), 422)]
+)
 def test_error_is_the_flows_own_if_the_server_can_read_its_run(calls, replies, status):
     assert play(calls, Call("POST", "/artifacts/", b"{}"), *replies)[0] == status
+
+
+def test_call_whose_replies_are_lost_is_repeated_whatever_becomes_of_other_calls(calls):
+    call = Call("POST", "/flow_runs/subflow/set_state", b"{}")
+    assert play(calls, call, *[NO_REPLY] * 20, 201)[:2] == (201, [call] * 21)
 
 
 @pytest.mark.parametrize("given", [None, "the user's"])
 def test_repeats_of_a_runs_creation_share_one_key_and_other_creations_do_not(calls, given):
     create = Call("POST", "/deployments/1/create_flow_run", json.dumps({"idempotency_key": given}).encode())
-    sent = [each for _ in range(2) for each in play(calls, create, NO_REPLY, NO_REPLY, 201)[1] if each.body]
+    sent = [each for _ in range(2) for each in play(calls, create, NO_REPLY, 201)[1] if each.body]
     keys = [json.loads(each.body)["idempotency_key"] for each in sent]
     assert keys == [given] * 4 if given else keys[0] == keys[1] != keys[2] == keys[3]
 

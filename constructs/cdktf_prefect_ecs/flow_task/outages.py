@@ -131,10 +131,9 @@ class FlowRunCalls:
                 self._renewals |= _renewals_in(reply)
             if reply.status not in _UNANSWERED or time.time() > deadline:
                 return reply
-            # A server that fails only this call is not down, so the error goes to the flow.
-            may_fail = reply.status not in (NOT_CONNECTED, 503) and not (
-                is_about_the_run or call.path in self._renewals
-            )
+            # A server that fails only this call is not down, so the error goes to the flow. A lost reply is no such
+            # failure: the call may have succeeded, and a bad network loses some replies but not others.
+            may_fail = reply.status in (500, 502) and not (is_about_the_run or call.path in self._renewals)
             if may_fail and (yield Call("GET", self._run)).status == 200:
                 return reply
             yield wait * random.uniform(0.75, 1)
