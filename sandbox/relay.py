@@ -1,12 +1,17 @@
 """Passes TCP connections on to the Prefect server, so that one installation can lose Prefect while others keep it."""
 
+import re
 import socket
 import threading
 from contextlib import suppress
+from itertools import cycle
 from typing import Self
 from urllib.parse import urlsplit
 
 from sandbox.processes import free_port
+
+_REQUEST = re.compile(rb"[A-Z]+ /\S* HTTP/1.1\r\n")
+_ERROR = b"HTTP/1.1 %s\r\nContent-Length: 0\r\nConnection: close\r\n\r\n"
 
 
 class Relay:
@@ -18,6 +23,7 @@ class Relay:
         self.time_out: list[bytes] = []
         """For each of these, one request that holds it is carried out, and then answered with HTTP 504."""
         self._timed_out: set[socket.socket] = set()
+        self._is_broken = cycle([False])
 
     def __enter__(self) -> Self:
         self.start()
@@ -35,6 +41,10 @@ class Relay:
         while self._open:
             self._close(self._open.pop())
 
+    def break_one_of_three_replicas(self) -> None:
+        """As behind a load balancer that takes its targets in turn: every third request gets HTTP 502."""
+        self._is_broken = cycle([True, False, False])
+
     def _accept(self, listener: socket.socket) -> None:
         with suppress(OSError):
             while True:
@@ -51,7 +61,10 @@ class Relay:
             target.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             while data := source.recv(65_536):
                 if source in self._timed_out:
-                    target.sendall(b"HTTP/1.1 504 Gateway Timeout\r\nContent-Length: 0\r\nConnection: close\r\n\r\n")
+                    target.sendall(_ERROR % b"504 Gateway Timeout")
+                    break
+                if _REQUEST.match(data) and next(self._is_broken):
+                    source.sendall(_ERROR % b"502 Bad Gateway")
                     break
                 if self.time_out and self.time_out[0] in data:
                     del self.time_out[0]

@@ -17,7 +17,7 @@ pytestmark = [pytest.mark.sandbox, pytest.mark.group("side-by-side")]
 
 image, sides = side_by_side.image, side_by_side.sides
 FLOWS = ROOT / "tests" / "flows" / "outages.py"
-# With one retry, Prefect's client gives up after two seconds, and not after 17 minutes.
+# With one retry, Prefect's client gives up after two seconds, and not after minutes.
 OUTAGE_SECONDS, OURS = 8, {"PREFECT_CLIENT_MAX_RETRIES": "1"}
 BARE = OURS | {SECONDS_VARIABLE: ""}
 
@@ -68,6 +68,13 @@ def test_work_is_done_once_through_an_outage(sides, relay, tmp_path):
         relay.start()
     is_well = [outcome(sides, tmp_path, run) == ("Completed", ["work"]) for run in (plain, subflow, bare)]
     assert is_well == [True, True, False]
+
+
+def test_work_is_done_once_while_one_of_three_replicas_fails_every_call(sides, relay, tmp_path):
+    run = sides.new_run("in_a_subflow", FLOWS)
+    with at_work(sides, relay, tmp_path, (run, {"PREFECT_CLIENT_MAX_RETRIES": "0"})):
+        relay.break_one_of_three_replicas()
+    assert outcome(sides, tmp_path, run) == ("Completed", ["work"]), sides.last_log
 
 
 @pytest.mark.parametrize("fault", ["outage", "lost lease"])

@@ -1,6 +1,8 @@
 """What is sent for each call of a flow's process. tests/synth/test_outages.py has the real client and engine."""
 
 import json
+import random
+from itertools import cycle
 
 import pytest
 
@@ -44,10 +46,41 @@ def test_outage_is_not_waited_out_past_the_deadline():
 
 
 @pytest.mark.parametrize(
-    ("replies", "status"), [((500, 200), 500), ((502, 200), 502), ((500, 500, 201), 201), ((422,), 422)]
+    ("replies", "status"),
+    [
+        ([500] * 5 + [200] * 5, 500),
+        ([502] * 5 + [200] * 5, 502),
+        ([500] * 5 + [200, 500, 201], 201),
+        ([NO_REPLY] * 4 + [500, 201], 201),
+        ([422], 422),
+    ],
 )
-def test_error_is_the_flows_own_if_the_server_can_read_its_run(calls, replies, status):
+def test_error_is_the_flows_own_if_it_lasts_while_the_server_can_read_its_run(calls, replies, status):
     assert play(calls, Call("POST", "/artifacts/", b"{}"), *replies)[0] == status
+
+
+def status_behind_a_load_balancer(calls, statuses):
+    steps, reply = calls.steps(*calls.begin(Call("POST", "/flow_runs/subflow/set_state", b"{}"))), None
+    try:
+        for _ in range(1000):
+            reply = Reply(next(statuses)) if isinstance(steps.send(reply), Call) else None
+    except StopIteration as end:
+        return end.value.status
+    pytest.fail("The call never ended.")
+
+
+@pytest.mark.parametrize("error", [500, 502])
+@pytest.mark.parametrize(("broken", "healthy"), [(1, 1), (1, 2), (2, 1), (3, 3), (4, 6), (7, 1)])
+def test_broken_replicas_that_take_their_turn_fail_no_call(calls, error, broken, healthy):
+    statuses = cycle([error] * broken + [200] * healthy)
+    assert {status_behind_a_load_balancer(calls, statuses) for _ in range(20)} == {200}
+
+
+@pytest.mark.parametrize("share", [0.1, 0.5, 0.9])
+def test_errors_at_random_are_seldom_left_to_the_ten_tries_of_prefects_client(calls, share):
+    chance = random.Random(1)
+    statuses = iter(lambda: 500 if chance.random() < share else 200, None)
+    assert sum(status_behind_a_load_balancer(calls, statuses) == 500 for _ in range(2000)) < 10
 
 
 def test_call_whose_replies_are_lost_is_repeated_whatever_becomes_of_other_calls(calls):

@@ -22,6 +22,7 @@ LONG_LEASE_VARIABLE = "PREFECT_ECS_LONG_LEASE"
 NOT_CONNECTED, NO_REPLY = 0, 504
 _UNANSWERED = (NOT_CONNECTED, 500, 502, 503, NO_REPLY)
 _LONGEST_WAIT_SECONDS, _ENGINES_LEASE_SECONDS, _LONGEST_LEASE_SECONDS = 30, 300, 86_400
+_IN_A_ROW = 5
 _CREATES_A_RUN = re.compile(r"/flow_runs/|/deployments/[^/]+/create_flow_run")
 _FINAL = ("COMPLETED", "FAILED")
 _RENEWAL = "/v2/concurrency_limits/leases/%s/renew"
@@ -124,6 +125,7 @@ class FlowRunCalls:
 
     def _until_answered(self, call: Call, deadline: float) -> Generator[Call | float, Any, Reply]:
         is_about_the_run, wait, may_have_landed = call.path in (self._run, f"{self._run}/set_state"), 1.0, False
+        errors = 0
         while True:
             reply: Reply = (may_have_landed and (yield from self._landed(call))) or (yield call)
             may_have_landed |= call.path == f"{self._run}/set_state" and reply.status != NOT_CONNECTED
@@ -133,11 +135,19 @@ class FlowRunCalls:
                 return reply
             # A server that fails only this call is not down, so the error goes to the flow. A lost reply is no such
             # failure: the call may have succeeded, and a bad network loses some replies but not others.
-            may_fail = reply.status in (500, 502) and not (is_about_the_run or call.path in self._renewals)
-            if may_fail and (yield Call("GET", self._run)).status == 200:
+            errors = errors + 1 if reply.status in (500, 502) else 0
+            may_fail = errors >= _IN_A_ROW and not (is_about_the_run or call.path in self._renewals)
+            if may_fail and (yield from self._is_server_healthy()):
                 return reply
             yield wait * random.uniform(0.75, 1)
             wait = min(2 * wait, _LONGEST_WAIT_SECONDS)
+
+    def _is_server_healthy(self) -> Generator[Call, Any, bool]:
+        # One answer proves little: a load balancer shares the calls between healthy replicas and broken ones.
+        for _ in range(_IN_A_ROW):
+            if (yield Call("GET", self._run)).status != 200:
+                return False
+        return True
 
     def _landed(self, call: Call) -> Generator[Call, Any, Reply | None]:
         """Return a reply if the state has already been stored, or None if it must be sent again. A blind repeat would

@@ -125,7 +125,7 @@ def _environment(pool: Pool, placement: Placement) -> dict[str, str]:
         # Tasks on EC2 cannot reach instance metadata, where SDKs would find the region.
         "AWS_DEFAULT_REGION": placement.region,
         "AWS_REGION": placement.region,
-        # The waits double, so a call that fails while Prefect answers others is given up after about 17 minutes.
+        # The waits double, so a call that fails while Prefect answers others is given up after about 20 minutes.
         "PREFECT_CLIENT_MAX_RETRIES": "9",
         # Prefect answers 500 when its database drops a connection, and a load balancer 504 when a replica has died.
         "PREFECT_CLIENT_RETRY_EXTRA_CODES": "500,504",
