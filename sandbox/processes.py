@@ -33,6 +33,17 @@ def wait_for(what: str, check: Callable[[], T | None], *, seconds: float = 120, 
     return result
 
 
+def wait_for_more(count: int, what: str, read_latest: Callable[[], object]) -> None:
+    """Wait until a reading, such as the time of the last heartbeat, has changed `count` times."""
+    seen = {read_latest()}
+
+    def has_changed_enough() -> bool:
+        seen.add(read_latest())
+        return len(seen) > count
+
+    wait_for(f"{count} {what}", has_changed_enough, seconds=60, interval=0.2)
+
+
 def kill_tree(process: subprocess.Popen[bytes] | subprocess.Popen[str]) -> None:
     if process.poll() is not None:
         return

@@ -1,8 +1,8 @@
 """Plays a flow's container. Its command runs for real, as far as `prefect`. Then this acts as the runner and engine do.
 
 Its environment says what the flow does: STAND_IN_SECONDS, STAND_IN_MEMORY_MIB, STAND_IN_CHILD (a deployment to run
-and wait for), STAND_IN_UNTIL (a file to wait for), STAND_IN_FAILS (1 to raise after its work), and LEDGER (a file for
-its side effects).
+and wait for), and STAND_IN_FAILS (1 to raise after its work). As in the real flows, UNTIL is a file to wait for, and
+LEDGER a file for its side effects.
 """
 
 import os
@@ -109,7 +109,7 @@ class StandIn:
             raise MemoryError
         child = self._run_child(self._given["STAND_IN_CHILD"]) if "STAND_IN_CHILD" in self._given else "COMPLETED"
         self._work(float(self._given.get("STAND_IN_SECONDS", 1)))
-        while "STAND_IN_UNTIL" in self._given and not Path(self._given["STAND_IN_UNTIL"]).exists():
+        while "UNTIL" in self._given and not Path(self._given["UNTIL"]).exists():
             self._work(_TICK_SECONDS)
         self._record("finished")
         if self._given.get("STAND_IN_FAILS") == "1":

@@ -14,16 +14,27 @@ from cdktf_prefect_ecs.contract.reading import dump_request, parse_request
 from cdktf_prefect_ecs.contract.requests import DesiredPool, key_of
 from sandbox.aws.backend import Json
 from sandbox.drills.installation import Installation
-from sandbox.drills.plan import NAME, TIMINGS
+from sandbox.drills.plan import NAME
+from sandbox.drills.workers import wait_for_worker_to_read_template
 from sandbox.processes import wait_for
+
+
+def _record_of(installation: Installation, pool: str) -> tuple[Store, str]:
+    return Store(installation.sandbox.aws("dynamodb"), NAME), key_of("pool", pool)
+
+
+def locked(installation: Installation, pool: str) -> AbstractContextManager[object]:
+    """Keeps the controller from the pool, once a sweep that is under way has left it."""
+    store, key = _record_of(installation, pool)
+    return store.lock(key, until=time.time() + 300)
 
 
 @contextmanager
 def edited(installation: Installation, pool: str, *, edit: Callable[[Json], object]) -> Iterator[None]:
-    store, key = Store(installation.sandbox.aws("dynamodb"), NAME), key_of("pool", pool)
+    store, key = _record_of(installation, pool)
 
     def swap(old: Json, new: Json) -> None:
-        with store.lock(key, until=time.time() + 120):
+        with locked(installation, pool):
             record = store.load(key)
             # Otherwise a deploy has stored a newer one.
             if record.request == old:
@@ -58,8 +69,7 @@ def _wait_for_template(installation: Installation, pool: str, template: Json) ->
             return client.read_work_pool(pool).base_job_template == template
 
         wait_for("the pool to follow its record", is_applied)
-    # The worker reads its template with each heartbeat.
-    time.sleep(3 * TIMINGS.worker_poll_seconds + 2)
+        wait_for_worker_to_read_template(client, pool)
 
 
 def without_host_care(installation: Installation, pool: str) -> AbstractContextManager[None]:

@@ -1,13 +1,15 @@
-"""Replaces a pool's deployed worker with a changed one, for a while."""
+"""Changes a pool's deployed worker for a while, and waits for a change to reach it."""
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from typing import Any
 
+from prefect.client.orchestration import SyncPrefectClient
+
 from sandbox.aws.backend import Json
 from sandbox.drills.installation import Installation
-from sandbox.processes import wait_for
+from sandbox.processes import wait_for, wait_for_more
 
 _KEPT = ["family", "containerDefinitions", "cpu", "memory", "networkMode", "requiresCompatibilities"]
 _KEPT += ["executionRoleArn", "taskRoleArn"]
@@ -34,6 +36,14 @@ def edited_worker(ecs: Any, cluster: str, pool: str, edit: Callable[[Json], obje
         yield
     finally:
         roll_out(deployed)
+
+
+def wait_for_worker_to_read_template(client: SyncPrefectClient, pool: str) -> None:
+    def last_heartbeat() -> object:
+        return max(filter(None, (each.last_heartbeat_time for each in client.read_workers_for_work_pool(pool))))
+
+    # The worker reads its template before each heartbeat, and the first may be under way.
+    wait_for_more(2, "heartbeats", last_heartbeat)
 
 
 def with_stock_worker(installation: Installation, pool: str) -> AbstractContextManager[None]:

@@ -1,6 +1,7 @@
 """One Fargate pool on the smallest network, with its name and limit in the STACK and LIMIT variables."""
 
 import os
+from dataclasses import replace
 
 from cdktf_prefect_ecs import AwsProvider, Network, Pool, PrefectApi, PrefectEcs, Registry, Secret
 from cdktf_prefect_ecs.terraform.library import App, TerraformStack
@@ -19,6 +20,6 @@ if __name__ == "__main__":
         network=Network.for_trial(stack, "network", name=name),
         pools=[Pool(name, concurrency_limit=int(os.environ.get("LIMIT", "5")))],
         name=name,
-        timings=TIMINGS,
+        timings=replace(TIMINGS, submit_attempts=3, submit_retry_seconds=2),
     )
     app.synth()

@@ -113,8 +113,7 @@ def test_worker_on_the_oldest_prefect_holds_a_refused_run_and_starts_it_later(
     with edited_worker(sandbox.aws("ecs"), POOL, POOL, use_oldest):
         set_faults(fargate_unavailable=True)
         run = ledger.submit("refused", POOL, env=IMAGE)
-        # The worker first repeats RunTask for about two minutes.
-        wait_for("the refusal", lambda: len(client.read_flow_run_states(run)) > 3, seconds=300)
+        wait_for("the refusal", lambda: len(client.read_flow_run_states(run)) > 3)
         set_faults()
         assert ending_of(sandbox, client, run) == "Completed"
     assert "Crashed" not in [state.name for state in client.read_flow_run_states(run)]

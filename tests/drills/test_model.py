@@ -65,7 +65,7 @@ def test_new_task_is_invisible_and_a_stopping_one_is_not_listed(installation):
 def test_forced_deregistration_calls_a_task_stopped_while_its_flow_goes_on(installation, tmp_path):
     may_finish = tmp_path / "may-finish"
     with open_trial(installation, OURS, EC2) as trial:
-        trial.submit((trial.deployment(0, env={"STAND_IN_UNTIL": str(may_finish)}), 1))
+        trial.submit((trial.deployment(0, env={"UNTIL": str(may_finish)}), 1))
         wait_for("the flow to begin", lambda: trial.steps("began"))
         (task,) = trial.tasks("RUNNING", 1)
         installation.ecs.deregister_container_instance(
@@ -80,7 +80,7 @@ def test_forced_deregistration_calls_a_task_stopped_while_its_flow_goes_on(insta
 def test_dead_host_leaves_its_task_running_and_fails_its_status_check(installation, tmp_path):
     may_finish = tmp_path / "may-finish"
     with open_trial(installation, OURS, EC2) as trial, installation.suspended():
-        trial.submit((trial.deployment(0, env={"STAND_IN_UNTIL": str(may_finish)}), 1))
+        trial.submit((trial.deployment(0, env={"UNTIL": str(may_finish)}), 1))
         wait_for("the flow to begin", lambda: trial.steps("began"))
         (task,) = trial.tasks("RUNNING", 1)
         installation.sandbox.control("host", host=task["containerInstanceArn"], condition="dead")

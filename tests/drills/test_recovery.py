@@ -2,19 +2,18 @@
 
 import json
 import time
-from functools import partial
 
 import pytest
 from prefect.client.schemas.actions import DeploymentUpdate, WorkPoolUpdate
 from prefect.events.schemas.automations import AutomationCore
 from prefect.states import Cancelled, Cancelling, Scheduled
 
-from cdktf_prefect_ecs.clients.store import Store
-from cdktf_prefect_ecs.contract.requests import key_of
+from sandbox.drills import stored
 from sandbox.drills.drill import finish, open_trial
 from sandbox.drills.plan import EC2, FARGATE, NAME, PARENTS, SPOT, TIMINGS
 from sandbox.drills.setups import OURS
-from sandbox.processes import free_port, wait_for
+from sandbox.drills.workers import wait_for_worker_to_read_template
+from sandbox.processes import free_port, wait_for, wait_for_more
 from tests.drills.groups import on_all_pools, on_ec2, on_fargate_recovery
 from tests.helpers import request_for
 
@@ -36,11 +35,6 @@ def wait_for_heartbeat(trial, run):
     )
 
 
-def wait_for_more(count, what, read_latest):
-    seen = {read_latest()}
-    wait_for(f"{count} {what}", lambda: seen.add(read_latest()) or len(seen) > count, seconds=60, interval=0.2)
-
-
 def interrupt(trial, status, count=1):
     for task in trial.tasks(status, count):
         trial.interrupt(task)
@@ -60,15 +54,13 @@ def test_code_pull_that_fails_on_the_network_is_retried(installation):
 
 def test_worker_starts_no_run_from_an_edited_template(installation):
     with open_trial(installation, OURS, FARGATE) as trial:
-        client, store = trial.client, Store(installation.sandbox.aws("dynamodb"), NAME)
+        client = trial.client
         # The lock stops a sweep that began before the suspension from restoring the template.
-        with installation.suspended(), store.lock(key_of("pool", FARGATE), until=time.time() + 300):
+        with installation.suspended(), stored.locked(installation, FARGATE):
             pool = client.read_work_pool(FARGATE)
             pool.base_job_template["job_configuration"]["task_definition"]["volumes"] = [{"name": "root", "host": {}}]
             client.update_work_pool(FARGATE, WorkPoolUpdate(base_job_template=pool.base_job_template))
-            # The worker reads its template before each heartbeat, and the first may be under way.
-            workers = partial(client.read_workers_for_work_pool, FARGATE)
-            wait_for_more(2, "heartbeats", lambda: max(each.last_heartbeat_time for each in workers()))
+            wait_for_worker_to_read_template(client, FARGATE)
             (run,) = trial.submit((trial.deployment(0), 1))
             # The second poll is sure to bring the run, and the worker decides on it before the third.
             wait_for_more(3, "polls", lambda: client.read_work_queue(pool.default_queue_id).last_polled)
